@@ -5,12 +5,14 @@ from urllib.parse import urlsplit
 
 import httpx
 import pytest
-from fastapi import WebSocket
+from starlette.applications import Starlette
+from starlette.responses import JSONResponse
+from starlette.routing import Route, WebSocketRoute
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from endorsi.errors import Refusal
-from endorsi.web import LocalServer, new_app
+from endorsi.web import LocalServer
 
 
 @pytest.fixture
@@ -18,17 +20,13 @@ def server(tmp_path):
     (tmp_path / "static").mkdir()
     (tmp_path / "static/index.html").write_text("the page")
     (tmp_path / "secret").write_text("beside the page")
-    app = new_app()
 
-    @app.post("/act")
-    def act():
-        return "done"
-
-    @app.websocket("/socket")
-    async def greet(websocket: WebSocket):
+    async def greet(websocket):
         await websocket.accept()
         await websocket.send_text("hello")
 
+    act = Route("/act", lambda _: JSONResponse("done"), methods=["POST"])
+    app = Starlette(routes=[act, WebSocketRoute("/socket", greet)])
     with LocalServer(app, tmp_path / "static") as running:
         yield running
 
@@ -89,4 +87,4 @@ def test_the_address_on_the_browsers_command_line_works_once(server, monkeypatch
 
 def test_a_port_in_use_is_refused(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(Refusal, match="another --port"):
-        LocalServer(new_app(), tmp_path, taken.getsockname()[1])
+        LocalServer(Starlette(), tmp_path, taken.getsockname()[1])

@@ -6,10 +6,10 @@ import socket
 import threading
 import webbrowser
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import uvicorn
-from fastapi import FastAPI
+from starlette.applications import Starlette
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse, RedirectResponse
 from starlette.staticfiles import StaticFiles
@@ -17,6 +17,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from endorsi.errors import Refusal
+
+if TYPE_CHECKING:
+    from fastapi import FastAPI
 
 LOOPBACK = "127.0.0.1"
 MAX_MESSAGE_BYTES = 64 << 10
@@ -28,7 +31,9 @@ RESPONSE_HEADERS = {
 }
 
 
-def new_app() -> FastAPI:
+def new_app() -> "FastAPI":
+    from fastapi import FastAPI
+
     # FastAPI's own documentation pages load scripts from the internet.
     return FastAPI(openapi_url=None)
 
@@ -72,7 +77,7 @@ class Guard:
 class LocalServer:
     """Serves `app`, then the files in `static`, from a thread. Pages must use relative addresses."""
 
-    def __init__(self, app: FastAPI, static: Path, port: int = 0) -> None:
+    def __init__(self, app: Starlette, static: Path, port: int = 0) -> None:
         app.mount("/", StaticFiles(directory=static, html=True))
         try:
             self._socket = socket.create_server((LOOPBACK, port))

@@ -9,7 +9,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
-from fastapi import Response, WebSocket, WebSocketDisconnect
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route, WebSocketRoute
+from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from endorsi.console import messages as said
 from endorsi.console import view
@@ -18,7 +22,7 @@ from endorsi.console.picture import Picture, to_jpeg
 from endorsi.console.terminal import ENDING_SIGNALS
 from endorsi.errors import Refusal
 from endorsi.evidence.recordings import open_recording
-from endorsi.web import LocalServer, new_app
+from endorsi.web import LocalServer
 from endorsi_core import Reason
 
 STATIC = Path(__file__).with_name("static")
@@ -44,10 +48,8 @@ class Console:
     def __init__(self, desk: Desk, picture: Picture, port: int = 0) -> None:
         self._desk, self._picture = desk, picture
         self._controller: Page | None = None
-        app = new_app()
-        app.websocket("/socket")(self._attend)
-        app.get("/first-frame/{trial}")(self._first_frame)
-        self.server = LocalServer(app, STATIC, port)
+        routes = [WebSocketRoute("/socket", self._attend), Route("/first-frame/{trial}", self._first_frame)]
+        self.server = LocalServer(Starlette(routes=routes), STATIC, port)
 
     @contextmanager
     def ending_on_signals(self) -> Iterator[None]:
@@ -60,7 +62,8 @@ class Console:
         self._desk.stop(Reason.INTERRUPTED)
         self.server.stop()
 
-    def _first_frame(self, trial: str) -> Response:
+    def _first_frame(self, request: Request) -> Response:
+        trial = request.path_params["trial"]
         if trial in [attempt.trial for attempt in self._desk.standing.attempts]:
             with suppress(Refusal):
                 for pixels in open_recording(self._desk.cart.workspace, trial).frames():
