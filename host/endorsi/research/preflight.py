@@ -11,10 +11,10 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from endorsi.analysis.lunges import LUNGE_UNITS, forward_rises
 from endorsi.errors import Refusal
 from endorsi.evidence.authorisations import Preflight
 from endorsi.evidence.candidates import Candidate, Manifest, frozen_names, load_candidate
+from endorsi.evidence.lunges import LUNGE_UNITS, later_rises
 from endorsi.evidence.workspace import Workspace
 from endorsi.research.replay import blank_views, recorded_clips, replay
 from endorsi.runtime.planner import MAX_P99_MS, Planner
@@ -82,8 +82,7 @@ class Findings:
     figures: dict[str, float] = field(default_factory=dict)
 
     def lunges(self, kind: str, runs: Sequence[Records]) -> None:
-        """Every policy steps up from rest with its first plan, so only later rises count."""
-        rises = [forward_rises(self._wanted(run)[:, 0])[1:].max(initial=0) for run in runs]
+        rises = [later_rises(self._wanted(run)[:, 0]).max(initial=0) for run in runs]
         count, largest = sum(rise >= LUNGE_UNITS for rise in rises), float(max(rises, default=0))
         self.figures |= {f"{kind}_trials": len(runs), f"{kind}_lunges": int(count)}
         self.figures[f"{kind}_largest_rise"] = round(largest, 1)

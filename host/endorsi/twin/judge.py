@@ -3,6 +3,7 @@
 from collections import deque
 from dataclasses import dataclass
 
+from endorsi.evidence.lunges import LUNGE_UNITS
 from endorsi.evidence.trials import Outcome
 from endorsi.twin.settings import TICK_S
 
@@ -10,7 +11,6 @@ OVERLAP_MM = 0.5
 TOUCH_S = 2.0
 LOST_S = 2.0
 TIME_LIMIT_S = 180.0
-LUNGE_UNITS = 10.0
 FAST_UNITS = 20.0
 # Before a blocked opening, a stop counts once the trial is this old and the scope has held for this long.
 EARLIEST_STOP_S = 10.0
