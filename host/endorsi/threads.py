@@ -1,4 +1,4 @@
-"""Long jobs on every core, for work that FFmpeg and OpenCV do without the interpreter's lock."""
+"""Long jobs on every core, for work that FFmpeg, OpenCV and hashlib do without the interpreter's lock."""
 
 import os
 import threading

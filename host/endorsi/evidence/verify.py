@@ -19,7 +19,9 @@ from endorsi.evidence.round_files import TRANSCRIPT, round_folder
 from endorsi.evidence.rounds import Closing
 from endorsi.evidence.trials import Arming, Seal
 from endorsi.evidence.workspace import Workspace
-from endorsi.progress import progress
+from endorsi.threads import Job, run_jobs
+
+Check = Callable[[Event], Iterator[str]]  # yields problems, or raises the one that ends it
 
 # While a bundle is imported, a file with this prefix lists the trials that arrive ahead of their events.
 IMPORTING_PREFIX = ".importing-"
@@ -68,7 +70,7 @@ class _Inspection:
         self._notices: list[str] = []
 
     def run(self, leave_out: Collection[str]) -> Verdict:
-        checks: dict[str, tuple[str, Callable[[Event], None]]] = {
+        checks: dict[str, tuple[str, Check]] = {
             "candidates": ("freeze", self._check_candidate),
             "datasets": ("dataset", self._check_dataset),
             "trials": ("arming", self._check_trial),
@@ -79,48 +81,45 @@ class _Inspection:
         for label, (kind, check) in checks.items():
             events = [event for subject, event in self._history.first(kind).items() if subject not in skipped]
             checked[label] = len(events)
-            for event in progress(events, f"Verifying {label}"):
-                try:
-                    check(event)
-                except (Refusal, OSError) as error:
-                    self._problems.append(str(error))
+            self._problems += _on_every_core(check, events, f"Verifying {label}")
+        self._notices.sort()
         self._notices += self._datasets_elsewhere()
         self._look_for_strays()
         return Verdict(not self._problems, self._problems, self._notices, checked, self._history.heads)
 
-    def _check_files(self, owner: str, digests: dict[Path, str]) -> None:
+    def _check_files(self, owner: str, digests: dict[Path, str]) -> Iterator[str]:
         for path, digest in digests.items():
             if not path.is_file():
-                self._problems.append(f"{owner}: {path.relative_to(self._workspace.root)} is missing")
+                yield f"{owner}: {path.relative_to(self._workspace.root)} is missing"
             elif self._digest(path) != digest:
-                self._problems.append(f"{owner}: {path.relative_to(self._workspace.root)} was changed")
+                yield f"{owner}: {path.relative_to(self._workspace.root)} was changed"
 
-    def _check_candidate(self, event: Event) -> None:
+    def _check_candidate(self, event: Event) -> Iterator[str]:
         name = event.read(Freeze).name
         candidate = open_candidate(self._workspace.candidates / event.subject, name)
         if candidate.name != name:
-            self._problems.append(f"candidate {name}: its manifest names it {candidate.name}")
-        stored = candidate.manifest.files
-        self._check_files(f"candidate {name}", {candidate.path(file): stored[file].sha256 for file in stored})
+            yield f"candidate {name}: its manifest names it {candidate.name}"
+        digests = {candidate.path(file): stored.sha256 for file, stored in candidate.manifest.files.items()}
+        yield from self._check_files(f"candidate {name}", digests)
 
-    def _check_dataset(self, event: Event) -> None:
+    def _check_dataset(self, event: Event) -> Iterator[str]:
         name = check_name(event.read(datasets.Creation).name, "dataset")
-        folder, known = self._workspace.datasets / name, len(self._problems)
-        self._check_files(f"dataset {name}", {folder / datasets.MANIFEST: event.subject})
-        if len(self._problems) == known:
-            for entry in datasets.open_dataset(folder).manifest.episodes:
-                digests = {folder / entry.path / file: digest for file, digest in entry.files.items()}
-                self._check_files(f"dataset {name}", digests)
+        folder, owner = self._workspace.datasets / name, f"dataset {name}"
+        for problem in self._check_files(owner, {folder / datasets.MANIFEST: event.subject}):
+            raise Refusal(problem)
+        for entry in datasets.open_dataset(folder).manifest.episodes:
+            digests = {folder / entry.path / file: digest for file, digest in entry.files.items()}
+            yield from self._check_files(owner, digests)
 
-    def _check_trial(self, event: Event) -> None:
+    def _check_trial(self, event: Event) -> Iterator[str]:
         folder, owner = self._workspace.trials / event.subject, f"trial {event.subject}"
         if not folder.is_dir():
             raise Refusal(f"{owner}: its folder is missing")
         if (seal := self._seals.get(event.subject)) is not None:
             files = seal.read(Seal).files
-            self._check_files(owner, {folder / name: files.get(name, "") for name in SEALED_FILES})
+            yield from self._check_files(owner, {folder / name: files.get(name, "") for name in SEALED_FILES})
         if event.subject in self._sealed:
-            self._check_seal_file(folder)
+            yield from self._check_seal_file(folder)
         else:
             self._notices.append(f"{owner} is not sealed: it is running, or was interrupted")
         header = read_json(folder / HEADER, _StoredHeader)
@@ -130,20 +129,20 @@ class _Inspection:
         if permit and permit.read(Authorisation).rig_digest != digest_value(header.rig):
             raise Refusal(f"{owner}: its rig differs from the one that was authorised")
 
-    def _check_seal_file(self, folder: Path) -> None:
+    def _check_seal_file(self, folder: Path) -> Iterator[str]:
         stored = read_json(folder / SEAL, SealFile)
         event = self._by_hash.get(stored.ledger_head)
         if event is None:
-            self._problems.append(f"trial {folder.name} is sealed, but the ledger was cut short of its seal")
+            yield f"trial {folder.name} is sealed, but the ledger was cut short of its seal"
         elif (event.kind, event.subject) != ("seal", folder.name) or event.read(Seal) != stored.seal:
-            self._problems.append(f"trial {folder.name}: its {SEAL} is not the seal in the ledger")
+            yield f"trial {folder.name}: its {SEAL} is not the seal in the ledger"
 
-    def _check_round(self, event: Event) -> None:
+    def _check_round(self, event: Event) -> Iterator[str]:
         digest, folder = event.read(Closing).transcript, round_folder(self._workspace, event.subject)
         if digest is None:
             return
         if folder.is_dir() or event.chain == self._workspace.ledger.chain:
-            self._check_files(event.subject, {folder / TRANSCRIPT: digest})
+            yield from self._check_files(event.subject, {folder / TRANSCRIPT: digest})
         else:
             self._notices.append(f"{event.subject} ran in another workspace, and its transcript is not here")
 
@@ -184,6 +183,22 @@ class _Inspection:
     def _dataset_digest(self, folder: Path) -> str | None:
         manifest = folder / datasets.MANIFEST
         return self._digest(manifest) if manifest.is_file() else None
+
+
+def _on_every_core(check: Check, events: list[Event], label: str) -> list[str]:
+    """The problems, in the order of the events. Nearly all the time goes in hashing."""
+    found: dict[Event, list[str]] = {event: [] for event in events}
+
+    def job(event: Event) -> Job:
+        try:
+            for problem in check(event):
+                found[event].append(problem)
+        except (Refusal, OSError) as error:
+            found[event].append(str(error))
+        yield
+
+    run_jobs([job(event) for event in events], label, "it")
+    return [problem for problems in found.values() for problem in problems]
 
 
 def _has_ticks(folder: Path) -> bool:
