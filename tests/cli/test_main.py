@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+from tests.builders import constant_graph
+
 HEAVY = ["av", "cv2", "fastapi", "msgspec", "numpy", "onnxruntime", "scipy", "torch"]
 
 
@@ -43,3 +45,15 @@ def test_a_missing_extra_is_named(workspace, package, words, extra):
 
 def test_a_folder_that_is_no_workspace_is_refused_with_the_remedy(tmp_path):
     assert "endorsi init DIR" in without([], "trials", "list", "-w", tmp_path).stderr
+
+
+def test_a_zipped_workspace_is_refused_with_the_remedy(endorsi, tmp_path):
+    (tmp_path / "lab.zip").touch()
+    assert "Unpack it" in endorsi("verify", "-w", tmp_path / "lab.zip").err
+
+
+def test_a_read_only_workspace_is_named_as_such(endorsi, workspace, tmp_path, monkeypatch):
+    (tmp_path / "mine.onnx").write_bytes(constant_graph())
+    monkeypatch.setattr(os, "access", lambda _, mode: mode != os.W_OK)  # permissions do not bind root
+    refused = endorsi("candidate", "add", tmp_path / "mine.onnx", "--name", "mine")
+    assert f"{workspace.candidates} is read-only" in refused.err

@@ -20,12 +20,14 @@ def _remember_workspace(ctx: click.Context, _: click.Parameter, folder: Path | N
 workspace_option = click.option(
     "-w",
     "--workspace",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=click.Path(path_type=Path),
+    metavar="DIR",
     callback=_remember_workspace,
     expose_value=False,
     help="The workspace.  [default: the current folder]",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
+operator_option = click.option("--operator", help="Who does this.  [default: the login name]")
 provider_option = click.option(
     "--provider",
     type=click.Choice(["auto", "cpu", "cuda"]),

@@ -1,14 +1,16 @@
 """The append-only record of who did what and when, as one hash chain per copy of the workspace."""
 
 import getpass
+import os
 import platform
 import sqlite3
 import threading
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
@@ -52,6 +54,14 @@ class Event(msgspec.Struct, frozen=True):
 
     def expected_hash(self) -> str:
         return digest_value(msgspec.structs.astuple(self)[:-1])
+
+
+class Pattern(NamedTuple):
+    """Events of a kind whose data has this value under a key, such as `conditions.protocol`."""
+
+    kind: str
+    key: str
+    value: str
 
 
 class Ledger:
@@ -106,14 +116,22 @@ class Ledger:
                 database.execute("REPLACE INTO heads VALUES (?,?)", (event.chain, event.hash))
                 heads[event.chain] = event.hash
 
-    def events(self, *kinds: str, subject: str | None = None) -> list[Event]:
-        """Events of these kinds (all, if none is named), oldest first."""
+    def events(self, *kinds: str, subject: str | None = None, like: Pattern | None = None) -> list[Event]:
+        """Events of these kinds (all, if none is named), oldest first.
+
+        With `like`, only those whose subject also has an event of that pattern.
+        """
         conditions, values = ["1"], list(kinds)
         if kinds:
             conditions.append(f"kind IN ({','.join('?' * len(kinds))})")
         if subject is not None:
             conditions.append("subject = ?")
             values.append(subject)
+        if like is not None:
+            conditions.append(
+                "subject IN (SELECT subject FROM events WHERE kind = ? AND json_extract(data, ?) = ?)"
+            )
+            values += [like.kind, f"$.{like.key}", like.value]
         query = f"SELECT * FROM events WHERE {' AND '.join(conditions)} ORDER BY turn, chain"
         with self._database() as database:
             return [Event(*row) for row in database.execute(query, values)]
@@ -122,11 +140,11 @@ class Ledger:
         events = self.events(kind, subject=subject)
         return events[-1] if events else None
 
-    def count(self, kind: str, key: str, value: str) -> int:
-        """How many events of a kind have this value under a key of their data."""
+    def counts(self, kind: str, key: str) -> Counter[str]:
+        """How many events of a kind have each value under a key of their data."""
         with self._database() as database:
-            query = "SELECT count(*) FROM events WHERE kind = ? AND json_extract(data, ?) = ?"
-            return int(database.execute(query, (kind, f"$.{key}", value)).fetchone()[0])
+            query = "SELECT json_extract(data, ?), count(*) FROM events WHERE kind = ? GROUP BY 1"
+            return Counter(dict(database.execute(query, (f"$.{key}", kind))))
 
     def heads(self) -> dict[str, str]:
         """The newest hash of each chain."""
@@ -147,7 +165,11 @@ class Ledger:
                 self._open.database = database
                 yield database
                 database.execute("COMMIT")
+                # Here too, or a Ctrl-C in the `finally` would hand a closed connection to the clean-up.
+                self._open.database = None
         except sqlite3.Error as error:
+            if write and not os.access(self.path, os.W_OK) and self.path.exists():
+                raise Refusal(f"{self.path.parent} is read-only. Work in a copy of it.") from error
             raise Refusal(
                 f"cannot use the ledger {self.path}: {error}. "
                 "Check the disk's free space and the file's permissions, or restore it from a backup."

@@ -12,7 +12,7 @@ from endorsi.evidence.authorisations import attempts_left
 from endorsi.evidence.candidates import load_candidate
 from endorsi.evidence.files import check_name, digest_value
 from endorsi.evidence.rigs import load_rig
-from endorsi.evidence.trials import MAX_NOTE_CHARACTERS, TELEOP, Conditions, TrialEntry, list_trials
+from endorsi.evidence.trials import MAX_NOTE_CHARACTERS, TELEOP, Conditions, TrialEntry, trials_with
 from endorsi.evidence.workspace import Workspace
 
 Order = Literal["interleaved", "block"]
@@ -170,7 +170,7 @@ def record_deviation(
 
 def read_progress(workspace: Workspace, name: str) -> Progress:
     protocol = load_protocol(workspace, name)
-    trials = [trial for trial in list_trials(workspace) if trial.arming.conditions.protocol == name]
+    trials = trials_with(workspace, "conditions.protocol", name)
     deviations = [event.read(Deviation) for event in workspace.ledger.events("deviation", subject=name)]
     halted = [each.name for each in protocol.conditions if _halted(each, trials, protocol.stop_after)]
     slots = schedule(protocol)

@@ -18,9 +18,9 @@ from numpy.typing import NDArray
 from endorsi.errors import Refusal
 from endorsi.evidence.authorisations import next_authorisation
 from endorsi.evidence.candidates import Candidate
-from endorsi.evidence.files import digest_file, new_folder, read_json, sync, to_json, write_whole
+from endorsi.evidence.files import digest_file, new_folder, read_json, sync, to_json, visible, write_whole
 from endorsi.evidence.rigs import Rig
-from endorsi.evidence.trials import TELEOP, Arming, Conditions, Kind, Seal, list_trials
+from endorsi.evidence.trials import TELEOP, Arming, Conditions, Kind, Seal
 from endorsi.evidence.video import Image, VideoWriter, read_frames, whole_frames
 from endorsi.evidence.workspace import Workspace
 
@@ -199,13 +199,14 @@ def seal_interrupted(workspace: Workspace) -> list[str]:
     A running trial is left alone. So is a damaged one, which must not keep a cart from starting.
     """
     sealed = []
-    for entry in list_trials(workspace):
-        folder = workspace.trials / entry.id
+    for folder in visible(workspace.trials):
         if (folder / SEAL).exists() or not (folder / HEADER).exists():
+            continue
+        if not workspace.ledger.latest("arming", folder.name):
             continue
         with (folder / HEADER).open() as lock, suppress(BlockingIOError, Refusal):
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if not (folder / SEAL).exists():
-                _seal(workspace, entry.id, INTERRUPTED)
-                sealed.append(entry.id)
+                _seal(workspace, folder.name, INTERRUPTED)
+                sealed.append(folder.name)
     return sealed

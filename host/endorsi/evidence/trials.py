@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 
 from endorsi.errors import Refusal
-from endorsi.evidence.ledger import Event
+from endorsi.evidence.ledger import Event, Pattern
 from endorsi.evidence.workspace import Workspace
 
 Outcome = Literal["S", "F", "E"]
@@ -94,8 +94,14 @@ def trials_in(events: list[Event]) -> list[TrialEntry]:
 
 def list_trials(workspace: Workspace, digest: str | None = None) -> list[TrialEntry]:
     """Every attempt, or those of one candidate, in the order of arming."""
-    entries = trials_in(workspace.ledger.events(*TRIAL_EVENTS))
-    return [entry for entry in entries if digest is None or entry.arming.digest == digest]
+    if digest is not None:
+        return trials_with(workspace, "digest", digest)
+    return trials_in(workspace.ledger.events(*TRIAL_EVENTS))
+
+
+def trials_with(workspace: Workspace, key: str, value: str) -> list[TrialEntry]:
+    """The attempts with this value under a key of their `Arming`. The others are not read."""
+    return trials_in(workspace.ledger.events(*TRIAL_EVENTS, like=Pattern("arming", key, value)))
 
 
 def find_trial(workspace: Workspace, trial_id: str) -> TrialEntry:

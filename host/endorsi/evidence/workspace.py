@@ -43,6 +43,10 @@ class Workspace:
 
 def _check_format(root: Path) -> None:
     marker = root / MARKER
+    if root.is_file():
+        raise Refusal(
+            f"{root} is a file, and a workspace is a folder. Unpack it, or use `endorsi bundle import`."
+        )
     if not marker.is_file():
         raise Refusal(
             f"{root.resolve()} is not a workspace: it has no {MARKER}. "
