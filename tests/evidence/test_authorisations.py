@@ -1,4 +1,5 @@
 import io
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -15,6 +16,9 @@ from endorsi.evidence.authorisations import (
 from endorsi.evidence.recordings import RecordingWriter
 from endorsi.evidence.rigs import twin_rig
 from endorsi.evidence.trials import Conditions, list_trials
+from endorsi.evidence.verify import verify
+from endorsi.evidence.workspace import Workspace
+from endorsi.runtime.travel import NEUTRAL, load_pose, save_pose
 from tests.builders import add_candidate, add_rig
 
 CAMERA = "/dev/v4l/by-id/of-this-test"
@@ -72,3 +76,47 @@ def test_authorise_shows_what_will_run_and_asks(workspace, endorsi, monkeypatch,
     finished = endorsi("authorise", "steady", "--rig", "twin", "--trials", 3, "--operator", "operator-1")
     assert candidate.digest in finished.out
     assert attempts_left(workspace, candidate, twin_rig()) == left
+
+
+def test_one_carts_sign_check_and_pose_do_not_count_on_another(workspace, tmp_path):
+    candidate, rig = add_candidate(workspace), add_rig(workspace, "port", CAMERA)
+    record_sign_check(workspace, rig, {}, "operator-1")
+    record_preflight(workspace, candidate, Preflight())
+    save_pose(workspace, rig, (5, 0, 0), known=True)
+    other = Workspace(shutil.copytree(workspace.root, tmp_path / "other"))
+
+    permit = authorise(other, candidate, rig, 1, "operator-1")
+    with pytest.raises(Refusal, match="motor signs"):
+        next_authorisation(other, candidate, rig)
+    assert load_pose(other, rig) == (NEUTRAL, False)
+    assert load_pose(workspace, rig) == ((5, 0, 0), True)
+    record_sign_check(other, rig, {}, "operator-1")
+    assert next_authorisation(other, candidate, rig) == permit
+
+
+def test_withdrawn_attempts_cannot_be_armed_until_someone_authorises_again(workspace, endorsi):
+    candidate, twin, bench = add_candidate(workspace), twin_rig(), add_rig(workspace, "port", "clip.mp4")
+    authorise(workspace, candidate, twin, 3, "operator-1")
+    authorise(workspace, candidate, bench, 5, "operator-1")
+    RecordingWriter(workspace, candidate, twin, "twin", Conditions()).seal("operator")
+
+    withdraw = ("withdraw", "steady", "--operator", "operator-2", "--json", "--reason")
+    assert "needs a reason" in endorsi(*withdraw, " ").err
+    assert endorsi(*withdraw, "it scrapes", "--rig", "twin").json["withdrawn"] == 2
+    with pytest.raises(Refusal, match=r"withdrawn by operator-2 \(it scrapes\)"):
+        RecordingWriter(workspace, candidate, twin, "twin", Conditions())
+    assert attempts_left(workspace, candidate, bench) == 5
+    assert endorsi(*withdraw, "everywhere").json["withdrawn"] == 5
+    assert "no authorised attempt left" in endorsi(*withdraw, "again").err
+
+    permit = authorise(workspace, candidate, twin, 1, "operator-1")
+    assert next_authorisation(workspace, candidate, twin) == permit
+    assert verify(workspace).ok
+
+
+def test_a_withdrawal_outlasts_a_rig_file_that_is_changed_back(workspace, endorsi):
+    candidate, bench = add_candidate(workspace), add_rig(workspace, "port", "clip.mp4")
+    authorise(workspace, candidate, bench, 5, "operator-1")
+    add_rig(workspace, "port", "clip.mp4", extra="mirror = true")
+    assert endorsi("withdraw", "steady", "--rig", "bench", "--reason", "it scrapes").code == 0
+    assert attempts_left(workspace, candidate, bench) == 0

@@ -5,7 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from endorsi.evidence.authorisations import attempts_left, next_authorisation
+from endorsi.evidence.authorisations import (
+    attempts_left,
+    next_authorisation,
+    record_sign_check,
+    signs_checked,
+)
 from endorsi.evidence.candidates import load_candidate
 from endorsi.evidence.recordings import open_recording
 from endorsi.evidence.rigs import load_rig
@@ -43,6 +48,8 @@ def test_its_candidate_runs_and_is_still_authorised_for_its_rig(workspace):
         "ensemble",
         (1, 2, 2),
     )
+    assert signs_checked(workspace, rig, anywhere=True)
+    record_sign_check(workspace, rig, {}, "operator-2")  # this copy is in a new place
     assert next_authorisation(workspace, candidate, rig).who == "operator-1"
     assert attempts_left(workspace, candidate, rig) == 3
     pixels = next(open_recording(workspace, list_trials(workspace)[0].id).frames())

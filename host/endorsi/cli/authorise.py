@@ -1,9 +1,9 @@
-"""`authorise`."""
+"""`authorise` and `withdraw`."""
 
 import click
 
 from endorsi.cli.candidate import describe
-from endorsi.cli.options import json_option, open_workspace, show, workspace_option
+from endorsi.cli.options import json_option, open_workspace, operator_option, show, workspace_option
 
 
 @click.command()
@@ -35,10 +35,28 @@ def authorise(
         f"for at most {limits.trial_s:g} s",
         err=as_json,
     )
-    authorisations.check_fit_to_run(workspace, candidate, rig, bool(override))
+    authorisations.check_fit_to_run(workspace, candidate, rig, bool(override), anywhere=True)
     if not yes:
         click.confirm(f"Authorise {trials} attempts as {operator}?", abort=True, err=True)
     event = authorisations.authorise(workspace, candidate, rig, trials, operator, override)
     left = authorisations.attempts_left(workspace, candidate, rig)
     value = {"authorisation": event.hash, "digest": candidate.digest, "rig": rig.name, "attempts_left": left}
     show(as_json, value, f"Authorised. Attempts left for {candidate.name} on {rig.name}: {left}")
+
+
+@click.command()
+@click.argument("name")
+@click.option("--rig", "rig_name", help="Only on this rig.  [default: on every rig]")
+@click.option("--reason", required=True, help="Why, for the record.")
+@operator_option
+@workspace_option
+@json_option
+def withdraw(name: str, rig_name: str | None, reason: str, operator: str | None, as_json: bool) -> None:
+    """Take back a candidate's unused attempts. It does not stop one that is under way."""
+    from endorsi.evidence import authorisations
+    from endorsi.evidence.candidates import find_digest
+
+    workspace = open_workspace()
+    digest = find_digest(workspace, name)
+    count = authorisations.withdraw(workspace, digest, rig_name, reason, operator)
+    show(as_json, {"digest": digest, "withdrawn": count}, f"Attempts withdrawn from {name}: {count}")

@@ -46,6 +46,7 @@ COMMANDS = {
     "train": "train:train",
     "trials": "trials:trials",
     "verify": "workspace:verify",
+    "withdraw": "authorise:withdraw",
 }
 GROUPS = {
     "candidate": "Freeze, inspect and check policies.",

@@ -6,12 +6,18 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from endorsi.cli.cart_options import port_option, rig_option, scene_option
-from endorsi.cli.options import json_option, open_workspace, provider_option, show, table, workspace_option
+from endorsi.cli.options import (
+    json_option,
+    open_workspace,
+    operator_option,
+    provider_option,
+    show,
+    table,
+    workspace_option,
+)
 
 if TYPE_CHECKING:
     from endorsi.evidence.workspace import Workspace
-
-operator_option = click.option("--operator", help="Who does this.  [default: the login name]")
 
 
 @click.group()

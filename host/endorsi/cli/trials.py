@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from endorsi.cli.options import json_option, open_workspace, show, table, workspace_option
+from endorsi.cli.options import json_option, open_workspace, operator_option, show, table, workspace_option
 from endorsi.errors import Refusal
 
 if TYPE_CHECKING:
@@ -49,11 +49,11 @@ def _summary(workspace: "Workspace", entry: "TrialEntry") -> dict[str, Any]:
 @json_option
 def list_(candidate: str | None, as_json: bool) -> None:
     """List every attempt, oldest first."""
-    from endorsi.evidence.candidates import load_candidate
+    from endorsi.evidence.candidates import find_digest
     from endorsi.evidence.trials import list_trials
 
     workspace = open_workspace()
-    digest = load_candidate(workspace, candidate).digest if candidate else None
+    digest = find_digest(workspace, candidate) if candidate else None
     summaries = [_summary(workspace, entry) for entry in list_trials(workspace, digest)]
     columns = ["id", "candidate", "kind", "rig", "outcome", "labelled_by", "ticks", "stop"]
     show(as_json, summaries, "" if as_json else table(columns, ([s[c] for c in columns] for s in summaries)))
@@ -85,7 +85,7 @@ def show_(trial_id: str, as_json: bool) -> None:
 @trials.command()
 @click.argument("trial_id", metavar="ID")
 @click.argument("outcome", type=click.Choice(["S", "F", "E"], case_sensitive=False))
-@click.option("--operator", help="Who gives the label.  [default: the login name]")
+@operator_option
 @click.option("--note", help="What happened.")
 @click.option("--click", "point", type=(int, float, float), metavar="FRAME X Y", help="The opening; 0 to 1.")
 @click.option("--reason", default="", help="Why an earlier outcome was wrong. A correction needs one.")

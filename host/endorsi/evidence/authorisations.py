@@ -8,6 +8,7 @@ from endorsi.errors import Refusal
 from endorsi.evidence.candidates import Candidate
 from endorsi.evidence.ledger import Event
 from endorsi.evidence.rigs import Rig
+from endorsi.evidence.trials import MAX_NOTE_CHARACTERS
 from endorsi.evidence.workspace import Workspace
 
 
@@ -30,6 +31,14 @@ class Authorisation(msgspec.Struct, frozen=True):
     rig_digest: str
     trials: int
     override: str | None = None  # why it may run without a passed pre-flight check
+
+
+class Withdrawal(msgspec.Struct, frozen=True):
+    """The ledger's `withdrawal` event; its subject is the candidate's digest."""
+
+    authorisations: tuple[str, ...]  # the hashes of those events
+    attempts: int  # how many they had left
+    reason: str
 
 
 class SignCheck(msgspec.Struct, frozen=True):
@@ -62,18 +71,25 @@ def record_sign_check(
     workspace.ledger.append("sign-check", rig.wiring_digest, SignCheck(rig.name, passed, findings), who)
 
 
-def signs_checked(workspace: Workspace, rig: Rig) -> bool:
-    event = workspace.ledger.latest("sign-check", rig.wiring_digest)
-    return event is not None and event.read(SignCheck).passed
+def signs_checked(workspace: Workspace, rig: Rig, anywhere: bool = False) -> bool:
+    """Two carts can have the same rig file, so a check counts only in the copy of the workspace that made it.
+
+    `anywhere` is for a workstation, which may authorise what a cart will run.
+    """
+    checks = workspace.ledger.events("sign-check", subject=rig.wiring_digest)
+    checks = [event for event in checks if anywhere or event.chain == workspace.ledger.chain]
+    return bool(checks) and checks[-1].read(SignCheck).passed
 
 
-def check_fit_to_run(workspace: Workspace, candidate: Candidate, rig: Rig, overridden: bool) -> None:
+def check_fit_to_run(
+    workspace: Workspace, candidate: Candidate, rig: Rig, overridden: bool, anywhere: bool = False
+) -> None:
     if not rig.has_live_camera:
         return
-    if not signs_checked(workspace, rig):
+    if not signs_checked(workspace, rig, anywhere):
         raise Refusal(
-            f"the motor signs of rig {rig.name} have not passed a check as it is now wired. "
-            f"Run `endorsi rig calibrate --rig {rig.name}`."
+            f"the motor signs of rig {rig.name} have not passed a check as it is now wired, "
+            f"in this copy of the workspace. Run `endorsi rig calibrate --rig {rig.name}`."
         )
     preflight = latest_preflight(workspace, candidate)
     if not overridden and not (preflight and preflight.passed):
@@ -89,22 +105,52 @@ def authorise(
     if trials < 1 or not who.strip():
         raise Refusal("an authorisation needs an operator's name and at least one trial.")
     override = (override or "").strip() or None
-    check_fit_to_run(workspace, candidate, rig, override is not None)
+    check_fit_to_run(workspace, candidate, rig, override is not None, anywhere=True)
     entry = Authorisation(rig.name, rig.digest, trials, override)
     return workspace.ledger.append("authorisation", candidate.digest, entry, who)
 
 
-def _remaining(workspace: Workspace, candidate: Candidate, rig: Rig) -> dict[Event, int]:
+def withdraw(
+    workspace: Workspace, digest: str, rig_name: str | None, reason: str, who: str | None = None
+) -> int:
+    """Take back a candidate's unused attempts, on one rig or on all, and return how many."""
+    if not 0 < len(reason.strip()) <= MAX_NOTE_CHARACTERS:
+        raise Refusal(f"a withdrawal needs a reason, of at most {MAX_NOTE_CHARACTERS} characters.")
+    with workspace.ledger.transaction():
+        unused = {
+            event.hash: left
+            for event, left in _attempts(workspace, digest).items()
+            if left and rig_name in (None, event.read(Authorisation).rig)
+        }
+        if not unused:
+            place = f" on rig {rig_name}" if rig_name else ""
+            raise Refusal(f"that candidate has no authorised attempt left{place}, so nothing was withdrawn.")
+        entry = Withdrawal(tuple(unused), sum(unused.values()), reason.strip())
+        workspace.ledger.append("withdrawal", digest, entry, who)
+    return entry.attempts
+
+
+def _attempts(workspace: Workspace, digest: str) -> dict[Event, int]:
+    """Each authorisation of a candidate, oldest first, with the attempts that it has left."""
     ledger = workspace.ledger
+    used = ledger.counts("arming", "authorisation")
+    withdrawals = (event.read(Withdrawal) for event in ledger.events("withdrawal", subject=digest))
+    withdrawn = {permit for entry in withdrawals for permit in entry.authorisations}
     return {
-        event: entry.trials - ledger.count("arming", "authorisation", event.hash)
-        for event in ledger.events("authorisation", subject=candidate.digest)
-        if (entry := event.read(Authorisation)).rig_digest == rig.digest
+        event: 0 if event.hash in withdrawn else max(event.read(Authorisation).trials - used[event.hash], 0)
+        for event in ledger.events("authorisation", subject=digest)
+    }
+
+
+def _remaining(workspace: Workspace, candidate: Candidate, rig: Rig) -> dict[Event, int]:
+    attempts = _attempts(workspace, candidate.digest)
+    return {
+        event: left for event, left in attempts.items() if event.read(Authorisation).rig_digest == rig.digest
     }
 
 
 def attempts_left(workspace: Workspace, candidate: Candidate, rig: Rig) -> int:
-    return sum(max(left, 0) for left in _remaining(workspace, candidate, rig).values())
+    return sum(_remaining(workspace, candidate, rig).values())
 
 
 def next_authorisation(workspace: Workspace, candidate: Candidate, rig: Rig) -> Event:
@@ -119,7 +165,10 @@ def next_authorisation(workspace: Workspace, candidate: Candidate, rig: Rig) -> 
         check_fit_to_run(workspace, candidate, rig, overriding is not None)
         return overriding or unused[0]
     earlier = workspace.ledger.events("authorisation", subject=candidate.digest)
-    if remaining:
+    withdrawal = workspace.ledger.latest("withdrawal", candidate.digest)
+    if remaining and withdrawal and list(remaining)[-1].hash in withdrawal.read(Withdrawal).authorisations:
+        cause = f"had its attempts withdrawn by {withdrawal.who} ({withdrawal.read(Withdrawal).reason})"
+    elif remaining:
         cause = f"has used all its authorised attempts on rig {rig.name}"
     elif any(event.read(Authorisation).rig == rig.name for event in earlier):
         cause = f"is not authorised for rig {rig.name} as it is now: the rig file has changed"

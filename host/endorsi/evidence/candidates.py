@@ -170,8 +170,8 @@ def list_candidates(workspace: Workspace) -> list[Candidate]:
     return [open_candidate(workspace.candidates / d, name) for d, name in frozen_names(workspace).items()]
 
 
-def load_candidate(workspace: Workspace, reference: str) -> Candidate:
-    """By name, or by eight or more characters of the digest. Every file is checked."""
+def find_digest(workspace: Workspace, reference: str) -> str:
+    """By name, or by eight or more characters of the digest. This reads only the ledger."""
     names = frozen_names(workspace)
     digests = [digest for digest, name in names.items() if name == reference]
     if not digests and len(reference) >= 8:
@@ -180,7 +180,13 @@ def load_candidate(workspace: Workspace, reference: str) -> Candidate:
         raise Refusal(f"there is no candidate {reference}. `endorsi candidate list` shows those there are.")
     if len(digests) > 1:
         raise Refusal(f"{reference} names several candidates: use {' or '.join(d[:12] for d in digests)}.")
-    candidate = open_candidate(workspace.candidates / digests[0], names[digests[0]])
+    return digests[0]
+
+
+def load_candidate(workspace: Workspace, reference: str) -> Candidate:
+    """The candidate that `find_digest` finds, with every file checked."""
+    digest = find_digest(workspace, reference)
+    candidate = open_candidate(workspace.candidates / digest, frozen_names(workspace)[digest])
     candidate.check()
     return candidate
 

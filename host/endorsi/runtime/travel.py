@@ -18,9 +18,12 @@ class Pose(msgspec.Struct, frozen=True):
 
 
 def load_pose(workspace: Workspace, rig: Rig) -> tuple[Triple, bool]:
-    """The travel, and whether it can be trusted. Only a live rig has a pose to lose."""
+    """The travel, and whether it can be trusted. Only a live rig has a pose to lose.
+
+    An event from another copy of the workspace may be of another cart, with the same port.
+    """
     event = workspace.ledger.latest("travel", rig.port)
-    pose = event.read(Pose) if event else None
+    pose = event.read(Pose) if event and event.chain == workspace.ledger.chain else None
     if pose is None or pose.wiring != rig.wiring_digest:
         return NEUTRAL, not rig.has_live_camera
     return pose.travel, pose.known or not rig.has_live_camera
