@@ -117,7 +117,7 @@ def test_a_bad_rating_is_explained_and_not_recorded(workspace, trials):
         (0, {"outcome": "S", "start_s": 0.2, "end_s": 0.1}, "after the start"),
         (0, {"outcome": "S", "start_s": 0, "end_s": 60}, "end of the video"),
         (0, {"outcome": "S", "note": "x" * 70_000}, "too long"),
-        (-1, {"outcome": "S"}, "no such video"),
+        (3, {"outcome": "S"}, "no such video"),
     ]
     with client(workspace) as http:
         for place, rating, cause in cases:

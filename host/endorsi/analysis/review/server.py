@@ -7,16 +7,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import msgspec
-from fastapi import FastAPI, Request, Response
-from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import FileResponse, PlainTextResponse
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import FileResponse, PlainTextResponse, Response
+from starlette.routing import Route
 
 from endorsi.analysis.ratings import Rating
 from endorsi.analysis.review.session import BadRating, Review
 from endorsi.analysis.summaries import agreement_table
 from endorsi.errors import Refusal
 from endorsi.evidence.files import write_whole
-from endorsi.web import MAX_MESSAGE_BYTES, LocalServer, new_app
+from endorsi.web import MAX_MESSAGE_BYTES, LocalServer
 
 STATIC = Path(__file__).with_name("static")
 
@@ -43,42 +45,46 @@ async def _rating_in(request: Request) -> Rating:
         raise BadRating(f"That is not a rating: {error}.") from error
 
 
-def review_app(review: Review, scratch: Path) -> FastAPI:
+def _explain(_: Request, error: Exception) -> Response:
+    return PlainTextResponse(str(error), 422)
+
+
+def _keep_the_cause_from_the_rater(_: Request, error: Exception) -> Response:
+    print(f"Error: {error}", file=sys.stderr)
+    return PlainTextResponse("That failed. The cause is in the terminal that runs the review.", 500)
+
+
+def review_app(review: Review, scratch: Path) -> Starlette:
     """`scratch` is a private folder for the videos that have been asked for."""
-    app = new_app()
 
-    @app.exception_handler(BadRating)
-    def explain(_: Request, error: BadRating) -> Response:
-        return PlainTextResponse(str(error), 422)
-
-    @app.exception_handler(Refusal)
-    @app.exception_handler(OSError)
-    def keep_the_cause_from_the_rater(_: Request, error: Exception) -> Response:
-        print(f"Error: {error}", file=sys.stderr)
-        return PlainTextResponse("That failed. The cause is in the terminal that runs the review.", 500)
-
-    @app.get("/state")
-    def state() -> Response:
-        return _state(review)
-
-    @app.get("/videos/{place}")
-    def video(place: int) -> Response:
+    def video(request: Request) -> Response:
+        place = request.path_params["place"]
         # A fresh copy, since the recording's own file would give its date away.
         if not (path := scratch / f"{place}.mp4").exists():
             write_whole(path, review.video(place))
         return FileResponse(path)
 
-    @app.put("/ratings/{place}")
-    async def rate(place: int, request: Request) -> Response:
-        await run_in_threadpool(review.rate, place, await _rating_in(request))
+    async def rate(request: Request) -> Response:
+        await run_in_threadpool(review.rate, request.path_params["place"], await _rating_in(request))
         return _state(review)
 
-    @app.post("/finish")
-    def finish() -> Response:
+    def finish(_: Request) -> Response:
         review.finish()
         return _state(review)
 
-    return app
+    return Starlette(
+        routes=[
+            Route("/state", lambda _: _state(review)),
+            Route("/videos/{place:int}", video),
+            Route("/ratings/{place:int}", rate, methods=["PUT"]),
+            Route("/finish", finish, methods=["POST"]),
+        ],
+        exception_handlers={
+            BadRating: _explain,
+            Refusal: _keep_the_cause_from_the_rater,
+            OSError: _keep_the_cause_from_the_rater,
+        },
+    )
 
 
 @contextmanager
