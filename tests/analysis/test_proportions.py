@@ -1,8 +1,9 @@
 import subprocess
 import sys
+from itertools import product
 
 import pytest
-from scipy.stats import binomtest
+from scipy.stats import binomtest, fisher_exact
 
 from endorsi.analysis.proportions import Fisher, fisher, format_number, wilson
 from endorsi.errors import Refusal
@@ -12,6 +13,14 @@ from endorsi.errors import Refusal
 def test_wilson_agrees_with_scipy(n):
     for successes in {0, 1, n // 3, n - 1, n}:
         assert wilson(successes, n) == pytest.approx(binomtest(successes, n).proportion_ci(method="wilson"))
+
+
+@pytest.mark.parametrize(("n_a", "n_b"), [(1, 1), (7, 7), (5, 12), (21, 3), (900, 900), (5000, 3100)])
+def test_fisher_agrees_with_scipy(n_a, n_b):
+    for a, b in product(*({0, 1, n // 3, n // 2, n - n // 3, n - 1, n} for n in (n_a, n_b))):
+        expected, found = fisher_exact([[a, n_a - a], [b, n_b - b]]), fisher(a, n_a, b, n_b)
+        assert found.p == pytest.approx(expected.pvalue, rel=1e-9, abs=1e-300)
+        assert found.odds_ratio == (expected.statistic if expected.statistic < float("inf") else None)
 
 
 def test_degenerate_counts_have_defined_answers():

@@ -1,7 +1,10 @@
+import numpy as np
 import pytest
+from scipy.stats import binomtest
+from statsmodels.stats.contingency_tables import StratifiedTable
 
-from endorsi.analysis.proportions import fisher
-from endorsi.analysis.specimens import Stratum, stratified
+from endorsi.analysis.proportions import Stratum, fisher
+from endorsi.analysis.specimens import stratified
 
 
 def test_one_specimen_gives_fishers_test():
@@ -23,3 +26,11 @@ def test_three_specimens_cannot_speak_for_others_however_clear_each_is():
 
 def test_arms_that_share_no_specimen_are_not_compared():
     assert stratified([Stratum(2, 2, 0, 0), Stratum(0, 0, 0, 2)]) is None
+
+
+def test_the_odds_ratio_and_the_sign_test_agree_with_the_libraries():
+    for tables in np.random.default_rng(0).integers(1, 9, (20, 7, 2, 2)).tolist():
+        result = stratified([Stratum(a, a + b, c, c + d) for (a, b), (c, d) in tables])
+        assert result.odds_ratio == pytest.approx(StratifiedTable(tables).oddsratio_pooled)
+        decided = result.a_better + result.b_better
+        assert result.sign_p == pytest.approx(binomtest(result.a_better, decided).pvalue)

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
-from endorsi.analysis.proportions import fisher, wilson
+from endorsi.analysis.proportions import Stratum, fisher, wilson
 from endorsi.analysis.sequential import Sequential, compare_anytime
-from endorsi.analysis.specimens import Stratified, Stratum, stratified
+from endorsi.analysis.specimens import Stratified, stratified
 from endorsi.errors import Refusal
 from endorsi.evidence.trials import Outcome
 

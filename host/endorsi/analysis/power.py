@@ -8,8 +8,9 @@ from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import binom
+from scipy.special import xlog1py, xlogy
 
+from endorsi.analysis.proportions import log_ways
 from endorsi.analysis.sequential import ALPHA, LOG_FACTORS
 from endorsi.analysis.tables import Table
 from endorsi.errors import Refusal
@@ -39,13 +40,14 @@ class Plan:
 
 def fisher_power(rate_a: float, rate_b: float, n: int, alpha: float = ALPHA) -> float:
     """The chance that the two-sided test gives P <= alpha with n attempts in each arm."""
-    counts = np.arange(n + 1)
-    chance_a, chance_b = binom.pmf(counts, n, rate_a), binom.pmf(counts, n, rate_b)
-    log_ways = binom.logpmf(counts, n, 0.5)
+    counts, ways = np.arange(n + 1), log_ways(n)
+    chance_a, chance_b = (
+        np.exp(ways + xlogy(counts, rate) + xlog1py(n - counts, -rate)) for rate in (rate_a, rate_b)
+    )
     power = 0.0
     for total in np.flatnonzero(np.convolve(chance_a, chance_b) > NEGLIGIBLE):
         a = counts[max(total - n, 0) : total + 1]
-        logs = log_ways[a] + log_ways[total - a]
+        logs = ways[a] + ways[total - a]
         lower_tail = np.exp(logs - logs.max()).cumsum()
         # With equal arms the null distribution is symmetric, so P is twice the smaller tail.
         too_few = 2 * lower_tail <= alpha * lower_tail[-1]

@@ -1,13 +1,32 @@
 """Success rates: Wilson intervals, Fisher's exact test, and how both are printed."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Decimal, localcontext
+from fractions import Fraction
 from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import NDArray
 
 from endorsi.errors import Refusal
 
 Z_95 = NormalDist().inv_cdf(0.975)
+
+
+@dataclass(frozen=True)
+class Stratum:
+    """Two arms' counts: on one specimen, or in all."""
+
+    successes_a: int
+    n_a: int
+    successes_b: int
+    n_b: int
+
+    @property
+    def difference(self) -> float:
+        return self.successes_a / self.n_a - self.successes_b / self.n_b
 
 
 @dataclass(frozen=True)
@@ -31,18 +50,42 @@ def wilson(successes: int, n: int) -> tuple[float, float]:
     return 0.0 if successes == 0 else centre - half, 1.0 if successes == n else centre + half
 
 
-def fisher(successes_a: int, n_a: int, successes_b: int, n_b: int) -> Fisher:
-    from scipy.stats import fisher_exact
+def log_ways(n: int) -> NDArray[np.float64]:
+    """The log of n choose k, for k from 0 to n."""
+    from scipy.special import gammaln
 
+    log_factorials = gammaln(np.arange(n + 1) + 1)
+    return np.asarray(log_factorials[-1] - (log_factorials + log_factorials[::-1]))
+
+
+def exact_p(strata: Sequence[Stratum]) -> float:
+    """Fisher's test, for one table or several: given each one's margins, how unlikely is arm a's total?
+
+    SciPy has it for one table only, and `scipy.stats` takes longer to import than a report takes to draw.
+    """
+    chances, observed = np.ones(1), 0
+    for s in strata:
+        total = s.successes_a + s.successes_b
+        possible = np.arange(max(0, total - s.n_b), min(s.n_a, total) + 1)
+        logs = log_ways(s.n_a)[possible] + log_ways(s.n_b)[total - possible]
+        ways = np.exp(logs - logs.max())
+        chances = np.convolve(chances, ways / ways.sum())
+        observed += s.successes_a - possible[0]
+    return float(np.where(chances <= chances[observed] * (1 + 1e-7), chances, 0).sum() / chances.sum())
+
+
+def odds_ratio(strata: Sequence[Stratum]) -> float | None:
+    """Mantel and Haenszel's, of a to b, which for one table is the plain one."""
+    for_a = sum(Fraction(s.successes_a * (s.n_b - s.successes_b), s.n_a + s.n_b or 1) for s in strata)
+    for_b = sum(Fraction(s.successes_b * (s.n_a - s.successes_a), s.n_a + s.n_b or 1) for s in strata)
+    return float(for_a / for_b) if for_b else None
+
+
+def fisher(successes_a: int, n_a: int, successes_b: int, n_b: int) -> Fisher:
     _check_counts(successes_a, n_a)
     _check_counts(successes_b, n_b)
-    result = fisher_exact([[successes_a, n_a - successes_a], [successes_b, n_b - successes_b]])
-    return Fisher(float(result.pvalue), finite(result.statistic))
-
-
-def finite(value: float) -> float | None:
-    """JSON has no NaN or infinity, so a figure that is undefined is None."""
-    return float(value) if math.isfinite(value) else None
+    table = [Stratum(successes_a, n_a, successes_b, n_b)]
+    return Fisher(exact_p(table), odds_ratio(table))
 
 
 def format_rate(successes: int, n: int) -> str:

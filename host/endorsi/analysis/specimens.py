@@ -5,21 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from endorsi.analysis.proportions import finite
-
-
-@dataclass(frozen=True)
-class Stratum:
-    """Both arms' counts on one specimen."""
-
-    successes_a: int
-    n_a: int
-    successes_b: int
-    n_b: int
-
-    @property
-    def difference(self) -> float:
-        return self.successes_a / self.n_a - self.successes_b / self.n_b
+from endorsi.analysis.proportions import Stratum, exact_p, odds_ratio
 
 
 @dataclass(frozen=True)
@@ -33,31 +19,9 @@ class Stratified:
     sign_p: float  # would they differ on others? Each specimen counts once.
 
 
-def _exact_p(strata: Sequence[Stratum]) -> float:
-    """Fisher's test for several tables: given every table's margins, how unlikely is arm a's total?"""
-    from scipy.stats import hypergeom
-
-    chances = np.ones(1)
-    for s in strata:
-        table = hypergeom.logpmf(np.arange(s.n_a + 1), s.n_a + s.n_b, s.successes_a + s.successes_b, s.n_a)
-        chances = np.convolve(chances, np.exp(table))
-    observed = chances[sum(s.successes_a for s in strata)]
-    return min(1.0, float(chances[chances <= observed * (1 + 1e-7)].sum()))
-
-
-def _common_odds_ratio(strata: Sequence[Stratum]) -> float | None:
-    from statsmodels.stats.contingency_tables import StratifiedTable
-
-    tables = [
-        [[s.successes_a, s.n_a - s.successes_a], [s.successes_b, s.n_b - s.successes_b]] for s in strata
-    ]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return finite(StratifiedTable(tables).oddsratio_pooled)
-
-
 def stratified(strata: Sequence[Stratum]) -> Stratified | None:
     """None if no specimen had both arms."""
-    from scipy.stats import binomtest
+    from scipy.special import bdtr
 
     shared = [stratum for stratum in strata if stratum.n_a and stratum.n_b]
     if not shared:
@@ -69,7 +33,7 @@ def stratified(strata: Sequence[Stratum]) -> Stratified | None:
         a_better=wins,
         b_better=losses,
         mean_difference=float(differences.mean()),
-        odds_ratio=_common_odds_ratio(shared),
-        exact_p=_exact_p(shared),
-        sign_p=float(binomtest(wins, wins + losses).pvalue) if wins + losses else 1.0,
+        odds_ratio=odds_ratio(shared),
+        exact_p=exact_p(shared),
+        sign_p=min(1.0, 2 * float(bdtr(min(wins, losses), wins + losses, 0.5))),
     )
