@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from numpy.typing import ArrayLike
 
 from endorsi.analysis.cohorts import TrialCohort
-from endorsi.analysis.lunges import LUNGE_UNITS, first_lunge_s, forward_rises
 from endorsi.analysis.samples import Spread, format_spread, spread
 from endorsi.analysis.tables import Table
 from endorsi.errors import Refusal
 from endorsi.evidence.files import digest_file
+from endorsi.evidence.lunges import LUNGE_UNITS, first_lunge_s, forward_rises
 from endorsi.evidence.recordings import TICKS, Recording, open_recording
 from endorsi.evidence.trials import TrialEntry
 from endorsi.evidence.workspace import Workspace
@@ -68,8 +68,8 @@ def lunge_table(arms: Mapping[str, Lunges]) -> Table:
         for arm, each in arms.items()
     ]
     caption = (
-        f"Lunges: the proposed forward command grows by {LUNGE_UNITS:g} motor units or more in one tick. "
-        "Median [IQR]."
+        f"Lunges: the proposed forward command grows by {LUNGE_UNITS:g} motor units or more in one tick, "
+        "its first step from rest included. Median [IQR]."
     )
     return Table("lunges", caption, ["Arm", "Traces", "With a lunge", "First lunge, s", "Largest rise"], rows)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from endorsi.analysis.lunges import first_lunge_s
+from endorsi.evidence.lunges import first_lunge_s
 
 
 @pytest.mark.parametrize(
