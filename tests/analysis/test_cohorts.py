@@ -89,3 +89,11 @@ def test_an_edited_outcome_is_refused(workspace):
         )
     with pytest.raises(Refusal, match="was edited"):
         Record(workspace)
+
+
+def test_a_specimen_typed_in_two_ways_is_one_specimen(workspace):
+    candidate = add_candidate(workspace)
+    for specimen in ("Pig 1", "pig  1", "Pig 1", "Pig 2"):
+        arm(workspace, candidate, "S", specimen=specimen)
+    (cohort,) = Record(workspace).cohorts
+    assert (cohort.specimens, cohort.tally("steady", "Pig 1").n) == (["Pig 1", "Pig 2"], 3)

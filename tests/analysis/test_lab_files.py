@@ -50,6 +50,8 @@ def test_a_workbook_reads_the_same(tmp_path):
         ("a,1,1", "outcome: '1' is not an outcome"),
         (",S,1", "arm: '' is empty"),
         ("a,S,", "specimen: '' is empty"),
+        ("a,S,#DIV/0!", "specimen: '#DIV/0!' is a spreadsheet's error"),
+        ("#BEZUG!,S,#1", "arm: '#BEZUG!' is a spreadsheet's error"),
         ("a,S,NA", "specimen: 'NA' is empty or stands for a missing value"),
     ],
 )
@@ -76,6 +78,10 @@ def test_other_labels_are_categories(saved):
     [
         ("id,ann,bo\n1,S,S\n2,F,Z\n", "row 3, column bo: 'Z' is not an outcome"),
         ("id,ann,bo\n1,S,S\n1,F,F\n", "row 3, column id: '1' is also the id of row 2"),
+        ("id,ann,bo\n1,mild,mild\n2,mild,#NAME?\n", "row 3, column bo: '#NAME.' is a spreadsheet's error"),
+        ("ann,bo,id\nS,S,1\nF,F,1\n", "row 3, column id: '1' is also the id of row 2"),
+        ("ann,bo,id\nS,S,1\nF,F,Total\n", "row 3, column id: 'Total' sums up"),
+        ("n,ann,bo,id\n1,S,S,a\n2,F,F,b\n", "the column n may be a rater's or a second id"),
         ("id,ann\n1,S\n2,F\n", "needs 2 to 50 raters"),
         ("id,ann,ann\n1,S,S\n2,F,F\n", "one name twice"),
     ],
@@ -130,3 +136,24 @@ def test_the_whole_file_settles_the_decimal_mark_of_every_arm(saved):
     assert read_values(saved("arm\ttime\na\t12,5\nb\t9,125\n"), "time")[""]["b"].tolist() == [9.125]
     with pytest.raises(Refusal, match="'1,250' is ambiguous"):
         read_values(saved("arm;time\na;12.5\nb;1,250\n"), "time")
+
+
+@pytest.mark.parametrize(
+    ("text", "ann"),
+    [
+        ("ann,bo,ID\n7,2,1\n4,5,2\n", [7, 4]),
+        ("ann,Trial id,bo,note\n7.5,1,2,\n4,2,5,\n", [7.5, 4]),
+        ("ann,bo,recording\n7.5,2,a1\n4,5,a2\n", [7.5, 4]),
+        (",id,ann,bo\n0,1,7,2\n1,2,4,5\n", [7, 4]),
+        ("arm,trial,ann,bo\nx,1,7,2\nx,2,4,5\n", [7, 4]),
+        ("recording,trial,ann,bo\na,1,7,2\nb,1,4,5\n", [7, 4]),
+    ],
+)
+def test_the_ids_may_stand_in_any_column_and_are_never_a_rater(saved, text, ann):
+    expected = {"": {"ann": ann, "bo": [2, 5]}}
+    assert read_scores(saved(text)) == read_scores(saved(text), ["ann", "bo"]) == expected
+
+
+def test_outcomes_may_come_before_their_ids(saved):
+    labels, _ = read_labels(saved("ann,bo,video\nS,F,a.mp4\nS,S,b.mp4\nE,,c.mp4\n"))
+    assert labels[""] == {"ann": ["S", "S", "F"], "bo": ["F", "S", None]}

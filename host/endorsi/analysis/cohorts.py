@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
+from endorsi.analysis.names import one_spelling
 from endorsi.analysis.outcomes import Attempt, Cohort
 from endorsi.errors import Refusal
 from endorsi.evidence.candidates import Freeze
@@ -116,7 +117,11 @@ class Record:
         return sorted(cohorts, key=lambda cohort: KINDS_BY_WEIGHT.index(cohort.setting.kind))
 
     def _cohort(self, setting: Setting, trials: list[TrialEntry]) -> TrialCohort:
-        attempts = [Attempt(self.arm_of(t), t.outcome, t.arming.conditions.specimen) for t in trials]
+        specimens = one_spelling([trial.arming.conditions.specimen or "" for trial in trials])
+        attempts = [
+            Attempt(self.arm_of(trial), trial.outcome, specimen or None)
+            for trial, specimen in zip(trials, specimens, strict=True)
+        ]
         age = {digest: position for position, digest in enumerate(self.freezes)}
         ages = {self.arm_of(trial): age.get(trial.arming.digest or "", -1) for trial in trials}
         arms = sorted(ages, key=lambda arm: (ages[arm], arm))

@@ -1,7 +1,6 @@
 """A lab's own tables of outcomes, ratings and measurements. Every row is either used or named in an error."""
 
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from endorsi.analysis.names import one_spelling, tidy
 from endorsi.analysis.outcomes import Attempt, Cohort
 from endorsi.analysis.ratings import binary
 from endorsi.errors import Refusal
@@ -30,6 +30,10 @@ UNLABELLED = ("unlabelled", "unlabeled")
 # As people, R, pandas and Excel write an empty cell.
 MISSING = ("", "-", "na", "n/a", "nan", "#n/a")
 NOT_RATED = (*MISSING, *UNLABELLED)
+# What a spreadsheet saves for a formula that failed, in any language, or for a column too narrow to show.
+FORMULA_ERROR = re.compile(r"#\S+[!?]|#{3,}|Err:\d{3}")
+# Not "video", which may name the rating that was made from it.
+ID_NAME = re.compile(r"(.*[ _-]|trial|video)?id|trial|item|episode|clip|file ?(name)?", re.IGNORECASE)
 
 Trace = tuple[NDArray[np.float64], NDArray[np.float64]]  # times and forward commands
 
@@ -38,23 +42,21 @@ def _outcome(text: str) -> Outcome | None:
     return OUTCOMES.get(re.sub(r"[\s_-]", "", text.casefold()))
 
 
-def _tidy(name: str) -> str:
-    spaced = " ".join(unicodedata.normalize("NFKC", name).split())
-    # Pandas saves the specimen 1 as 1.0.
-    return re.sub(r"^(\d+)\.0$", r"\1", "".join(filter(str.isprintable, spaced)))
+def _check_formulas(sheet: Sheet, column: str | int) -> None:
+    if errors := set(filter(FORMULA_ERROR.fullmatch, set(texts := sheet.texts(column)))):
+        row = next(row for row, text in zip(sheet.rows, texts, strict=True) if text in errors)
+        raise sheet.refusal(row, column, "is a spreadsheet's error. Mend its formula, or type the value.")
 
 
 def _names(sheet: Sheet, column: str | int) -> list[str]:
-    """Names that differ only in case or spacing are one name, spelled as it most often is."""
-    tidy = {text: _tidy(text) for text in set(sheet.texts(column))}
-    names = [tidy[text] for text in sheet.texts(column)]
+    _check_formulas(sheet, column)
+    names = one_spelling(sheet.texts(column))
     for row, name in zip(sheet.rows, names, strict=True):
         if name.casefold() in MISSING:
             raise sheet.refusal(
                 row, column, "is empty or stands for a missing value. Fill it in on every row."
             )
-    spelling = {name.casefold(): name for name, _ in reversed(Counter(names).most_common())}
-    return [spelling[name.casefold()] for name in names]
+    return names
 
 
 def _split(sheet: Sheet, column: str) -> dict[str, Sheet]:
@@ -64,10 +66,21 @@ def _split(sheet: Sheet, column: str) -> dict[str, Sheet]:
     return {name: replace(sheet, rows=own) for name, own in rows.items()}
 
 
-def _cohorts(sheet: Sheet) -> dict[str, Sheet]:
+def _named_ids(sheet: Sheet) -> list[int]:
+    return [position for position, name in enumerate(sheet.header) if ID_NAME.fullmatch(name)]
+
+
+def _check_no_summary(sheet: Sheet, position: int) -> None:
     for row in sheet.rows:
-        if row.cells[0].casefold().rstrip(":") in SUMMARY_ROWS:
-            raise sheet.refusal(row, 0, "sums up other rows, and would count as one of them. Remove it.")
+        if row.cells[position].casefold().rstrip(":") in SUMMARY_ROWS:
+            raise sheet.refusal(
+                row, position, "sums up other rows, and would count as one of them. Remove it."
+            )
+
+
+def _cohorts(sheet: Sheet) -> dict[str, Sheet]:
+    for position in {0, *_named_ids(sheet)}:
+        _check_no_summary(sheet, position)
     return _split(sheet, COHORT) if sheet.has(COHORT) else {"": sheet}
 
 
@@ -93,7 +106,8 @@ def read_outcomes(path: Path) -> list[Cohort]:
 
 
 def _check_ids(sheet: Sheet, position: int, may_be_rater: bool) -> None:
-    remedy = "The first column gives each item its own id. If it is a rater's, name every rater with --rater."
+    remedy = "Give each item its own id in a column named id, or name every rater with --rater."
+    _check_no_summary(sheet, position)
     seen: dict[str, int] = {}
     for row, item in zip(sheet.rows, _names(sheet, position), strict=True):
         if seen.setdefault(item, row.number) != row.number:
@@ -103,13 +117,52 @@ def _check_ids(sheet: Sheet, position: int, may_be_rater: bool) -> None:
             raise sheet.refusal(row, position, f"looks like a measurement. {remedy}")
 
 
+def _all_differ(texts: Sequence[str]) -> bool:
+    return len(set(texts)) == len(texts)
+
+
+def _holds_ratings(texts: Sequence[str]) -> bool:
+    rated = [tidy(text) for text in texts if _is_rated(text)]
+    return all(map(_outcome, rated)) or any(map(FRACTION.fullmatch, rated))
+
+
+def _holds_names(texts: Sequence[str]) -> bool:
+    is_worded = all(any(map(str.isalpha, text)) and _is_rated(text) for text in texts)
+    return is_worded and _all_differ(texts) and not _holds_ratings(texts)
+
+
+def _id_column(sheet: Sheet, first: int, possible_raters: Sequence[int]) -> int:
+    """The first column, unless that is a rater's and another plainly holds the ids."""
+    named, texts = _named_ids(sheet), sheet.texts(first)
+    if first in named or not sheet.header[first] or _holds_names(texts):
+        return first
+    if not named:
+        others = [position for position in possible_raters if _holds_names(sheet.texts(position))]
+        return others[0] if len(others) == 1 and _holds_ratings(texts) else first
+    counts_rows = texts == [str(number + 1) for number in range(len(texts))]
+    could_be_ids = first in possible_raters and _all_differ(texts) and not _holds_ratings(texts)
+    if could_be_ids and (counts_rows or named[0] < possible_raters[-1]):
+        raise Refusal(
+            f"{sheet.path}: beside {sheet.header[named[0]]}, the column {sheet.header[first]} may be a "
+            "rater's or a second id. Name every rater with --rater."
+        )
+    return named[0]
+
+
 def _rater_columns(sheet: Sheet, chosen: Sequence[str]) -> dict[str, int]:
-    """After the id column, every column but those of `NOT_RATERS` is a rater's, unless some are chosen."""
-    ids = 1 if sheet.has(COHORT) and sheet.position(COHORT) == 0 else 0
-    others = [p for p, name in enumerate(sheet.header) if p > ids and name.casefold() not in NOT_RATERS]
-    positions = [sheet.position(name) for name in chosen] or others
+    """Every column but the ids and those of `NOT_RATERS` is a rater's, unless some are chosen."""
+    first, named = int(sheet.has(COHORT) and sheet.position(COHORT) == 0), _named_ids(sheet)
+    if chosen:
+        positions = [sheet.position(name) for name in chosen]
+        first_serves = first not in positions and _all_differ(sheet.texts(first))
+        ids = named[0] if named and not first_serves else first
+    else:
+        unnamed = (position for position in range(len(sheet.header)) if position not in named)
+        positions = [p for p in unnamed if sheet.header[p].casefold() not in NOT_RATERS]
+        ids = _id_column(sheet, first, positions)
+        positions = [position for position in positions if position != ids]
     if ids not in positions:
-        _check_ids(sheet, ids, may_be_rater=not chosen)
+        _check_ids(sheet, ids, may_be_rater=not chosen and ids not in named)
     columns = {sheet.header[position]: position for position in positions}
     if len(columns) < len(positions) or "" in columns:
         raise Refusal(f"{sheet.path} has a rater with no name, or one name twice. Name each rater's column.")
@@ -126,12 +179,13 @@ def _is_rated(text: str) -> bool:
 
 
 def _labels(sheet: Sheet, position: int, as_outcomes: bool) -> list[str | None]:
+    _check_formulas(sheet, position)
     labels: list[str | None] = []
     for row, text in zip(sheet.rows, sheet.texts(position), strict=True):
         if not _is_rated(text):
             labels.append(None)
         elif not as_outcomes:
-            labels.append(_outcome(text) or _tidy(text).casefold())
+            labels.append(_outcome(text) or tidy(text).casefold())
         elif outcome := _outcome(text):
             labels.append(binary(outcome))
         else:

@@ -74,10 +74,9 @@ def time_columns(ratings: RatingsByRater, trials: Sequence[TrialEntry]) -> dict[
 def navigation_times(ratings: RatingsByRater, cohort: TrialCohort) -> dict[str, Spread]:
     """By arm and specimen. A success's time is the median of its raters' times."""
     groups = defaultdict(list)
-    for arm, trials in cohort.trials_of.items():
-        for trial in trials:
-            if columns := time_columns(ratings, [trial]):
-                specimen = trial.arming.conditions.specimen
-                times = [time_s for (time_s,) in columns.values() if time_s is not None]
-                groups[f"{arm}, specimen {specimen}" if specimen else arm].append(median(times))
+    pairs = zip(cohort.attempts, cohort.trials, strict=True)
+    for attempt, trial in sorted(pairs, key=lambda pair: cohort.arms.index(pair[0].arm)):
+        if columns := time_columns(ratings, [trial]):
+            group = f"{attempt.arm}, specimen {attempt.specimen}" if attempt.specimen else attempt.arm
+            groups[group].append(median(time_s for (time_s,) in columns.values() if time_s is not None))
     return {group: result for group, times in groups.items() if (result := spread(times))}
