@@ -1,5 +1,6 @@
 import base64
 import hashlib
+import os
 import re
 import shutil
 from html import unescape
@@ -174,3 +175,9 @@ def test_a_changed_recording_is_refused_and_an_absent_one_still_counts(workspace
 def test_the_command_reports_an_empty_workspace_and_overwrites_only_html(endorsi, workspace):
     assert endorsi("report", "--json").json["report"] == str(workspace.root / "report.html")
     assert "End its name with .html" in endorsi("report", "-o", workspace.ledger.path).err
+
+
+def test_a_read_only_workspace_needs_another_place_for_its_report(endorsi, workspace, tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "access", lambda path, _: path != workspace.root)
+    assert "with -o" in endorsi("report").err
+    assert endorsi("report", "-o", tmp_path / "report.html").code == 0

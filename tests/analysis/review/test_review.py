@@ -1,4 +1,5 @@
 import io
+import os
 import re
 from contextlib import contextmanager
 
@@ -105,8 +106,9 @@ def test_a_review_resumes_and_is_final_once_the_agreement_was_seen(workspace, tr
             http.put(f"ratings/{place}", json={"outcome": "F"}).raise_for_status()
         assert http.post("finish").json()["results"][0]["rows"][0][2] == "66.7"
         assert "final" in http.put("ratings/0", json={"outcome": "S"}).text
-    with pytest.raises(Refusal, match="has finished"):
-        Review(workspace, "rater-1", Selection())
+    for spelling in ("rater-1", " Rater-1"):
+        with pytest.raises(Refusal, match="has finished"):
+            Review(workspace, spelling, Selection())
     assert Review(workspace, "rater-2", Selection()).ratings == [None] * 3
 
 
@@ -146,3 +148,9 @@ def test_a_damaged_video_is_named_in_the_terminal_alone(workspace, trials, capsy
 )
 def test_the_command_says_why_there_is_nothing_to_review(endorsi, trials, words, cause):
     assert cause in endorsi("review", "--rater", "rater-1", *words).err
+
+
+def test_a_read_only_workspace_is_refused_before_anyone_rates(workspace, trials, monkeypatch):
+    monkeypatch.setattr(os, "access", lambda path, _: path != workspace.ledger.path)
+    with pytest.raises(Refusal, match=r"read-only.*Review a copy"):
+        Review(workspace, "rater-1", Selection())

@@ -1,5 +1,6 @@
 """Puts the report together and writes it."""
 
+import os
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -37,6 +38,8 @@ def _sections(record: Record) -> list[Section]:
 
 def write_report(workspace: Workspace, path: Path | None = None, export: Path | None = None) -> Path:
     """Write the report, and return its path. `export` is a folder for its tables and figures as files."""
+    if not path and not os.access(workspace.root, os.W_OK):
+        raise Refusal(f"{workspace.root} is read-only. Put the report elsewhere, as with -o ~/report.html.")
     path = path or workspace.root / REPORT
     # A slip of the hand must not replace the ledger or a recording.
     if path.suffix.lower() not in (".html", ".htm"):

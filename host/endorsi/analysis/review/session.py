@@ -1,5 +1,6 @@
 """One rater's pass over shuffled videos. To the rater a trial is only its place in the shuffle."""
 
+import os
 import random
 import threading
 from collections.abc import Sequence
@@ -52,9 +53,18 @@ class Review:
             raise Refusal(
                 f"{rater!r} cannot name a rater. Give a name of up to {MAX_NAME_CHARACTERS} characters."
             )
+        # Now, or the rater would find out only after watching a video.
+        if not (os.access(workspace.root, os.W_OK) and os.access(workspace.ledger.path, os.W_OK)):
+            raise Refusal(
+                f"{workspace.root} is read-only, and ratings go in its ledger. Review a copy of it."
+            )
         self._workspace, self._record = workspace, Record(workspace)
+        # Under a second spelling, one person would count as two raters who agree.
+        raters = ratings_in(self._record.events)
+        if self.rater not in raters:
+            self.rater = next((n for n in raters if n.casefold() == self.rater.casefold()), self.rater)
         own = [event for event in self._record.events if event.who == self.rater]
-        self._ratings = ratings_in(own).get(self.rater, {})
+        self._ratings = raters.get(self.rater, {})
         # A rater who has seen the agreement is no longer blind, so what they had rated is closed.
         last_end = max((event.turn for event in own if event.kind == REVIEW_END), default=0)
         closed = {event.subject for event in own if event.kind == RATING and event.turn < last_end}
