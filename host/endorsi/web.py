@@ -6,7 +6,7 @@ import socket
 import threading
 import webbrowser
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import uvicorn
 from starlette.applications import Starlette
@@ -18,9 +18,6 @@ from starlette.websockets import WebSocketClose
 
 from endorsi.errors import Refusal
 
-if TYPE_CHECKING:
-    from fastapi import FastAPI
-
 LOOPBACK = "127.0.0.1"
 MAX_MESSAGE_BYTES = 64 << 10
 RESPONSE_HEADERS = {
@@ -29,13 +26,6 @@ RESPONSE_HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
-
-
-def new_app() -> "FastAPI":
-    from fastapi import FastAPI
-
-    # FastAPI's own documentation pages load scripts from the internet.
-    return FastAPI(openapi_url=None)
 
 
 class Guard:
