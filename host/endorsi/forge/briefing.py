@@ -7,10 +7,10 @@ from importlib.resources import files
 import msgspec
 import numpy as np
 
-from endorsi.analysis.lunges import LUNGE_UNITS, forward_rises
 from endorsi.evidence.authorisations import describe_preflight, latest_preflight
 from endorsi.evidence.candidates import list_candidates
 from endorsi.evidence.datasets import load_dataset
+from endorsi.evidence.lunges import LUNGE_UNITS, later_rises
 from endorsi.evidence.recordings import open_recording
 from endorsi.evidence.rigs import TWIN, load_rig
 from endorsi.evidence.rounds import describe_entry, list_rounds
@@ -118,9 +118,8 @@ def _failure(workspace: Workspace, trial: TrialEntry) -> str:
     if not len(ticks):
         return f"{text}."
     executed = ticks["limited"].astype(float)
-    # Every policy steps up from rest with its first plan, which is no lunge.
     planned = ticks[ticks["frame"] >= 0]
-    lunges_s = planned["time_s"][1:][forward_rises(planned["proposed"][:, 0])[1:] >= LUNGE_UNITS]
+    lunges_s = planned["time_s"][later_rises(planned["proposed"][:, 0]) >= LUNGE_UNITS]
     return (
         f"{text}; m1 peaked at {executed[:, 0].max():.1f} and was near zero for "
         f"{np.mean(np.abs(executed[:, 0]) < STALLED_UNITS):.0%} of it; "
