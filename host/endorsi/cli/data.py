@@ -1,4 +1,4 @@
-"""`data import`, `data export` and `data audit`."""
+"""`data import`, `data list`, `data export` and `data audit`."""
 
 from collections import Counter
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from endorsi.cli.options import json_option, open_workspace, show, workspace_option
+from endorsi.cli.options import json_option, open_workspace, show, table, workspace_option
 
 if TYPE_CHECKING:
     from endorsi.evidence.rigs import Platform
@@ -48,6 +48,7 @@ def _rectangle(_: click.Context, __: click.Parameter, text: str | None) -> tuple
     "--rate", type=click.FloatRange(0.5, 1000), help="Frames a second, where no log has a time per frame."
 )
 @click.option("--trim", is_flag=True, help="Keep what a video and a log of different lengths share.")
+@click.option("--rig", help="Take the platform, crop, rotation and mirror from this rig's file.")
 @click.option(
     "--crop", metavar="L,T,W,H", callback=_rectangle, help="In pixels.  [default: the central square]"
 )
@@ -79,6 +80,7 @@ def import_(
     time_unit: str | None,
     rate: float | None,
     trim: bool,
+    rig: str | None,
     crop: tuple[int, int, int, int] | None,
     rotation: int,
     mirror: bool,
@@ -96,22 +98,29 @@ def import_(
         raise click.UsageError("Give one of PATH, --teleop [--scene S] and --trial ID.")
     if not path and any([actions, camera, time, time_unit, rate, trim]):
         raise click.UsageError("Trials state their own commands and times: leave out the options for them.")
+    if rig and (not path or any([platform, crop, rotation, mirror])):
+        raise click.UsageError(
+            "--rig is for a PATH, and replaces --platform, --crop, --rotation and --mirror."
+        )
+    from endorsi.evidence.rigs import load_rig
     from endorsi.research.data.folders import Timing
     from endorsi.research.data.importing import Request, import_path, import_trials
     from endorsi.research.data.logs import Columns
     from endorsi.research.data.takes import Framing
 
+    workspace = open_workspace()
+    if rig:
+        cart = load_rig(workspace, rig)
+        platform, crop, rotation, mirror = cart.platform, cart.crop, cart.rotation, cart.mirror
     request = Request(name, task, platform, instruction, seed, Framing(crop, rotation, mirror))
     if path:
         timing = Timing(Columns(actions, time, time_unit), rate, trim)
-        dataset = import_path(open_workspace(), path, request, timing, camera)
+        dataset = import_path(workspace, path, request, timing, camera)
     else:
-        dataset = import_trials(open_workspace(), request, trials, scene)
+        dataset = import_trials(workspace, request, trials, scene)
     episodes = dataset.manifest.episodes
-    frames, splits = (
-        sum(episode.frames for episode in episodes),
-        Counter(episode.split for episode in episodes),
-    )
+    frames = sum(episode.frames for episode in episodes)
+    splits = Counter(episode.split for episode in episodes)
     show(
         as_json,
         {
@@ -123,6 +132,23 @@ def import_(
         },
         f"Imported {name} (episodes: {len(episodes)}, frames: {frames}). Next: endorsi data audit {name}",
     )
+
+
+@click.command("list")
+@workspace_option
+@json_option
+def list_(as_json: bool) -> None:
+    """List the datasets, oldest first."""
+    from endorsi.evidence.datasets import dataset_names, load_dataset
+
+    workspace = open_workspace()
+    header = ["name", "task", "platform", "source", "episodes", "frames"]
+    rows = []
+    for name in dataset_names(workspace):
+        made = load_dataset(workspace, name).manifest
+        frames = sum(episode.frames for episode in made.episodes)
+        rows.append([name, made.task, made.platform, made.source, len(made.episodes), frames])
+    show(as_json, [dict(zip(header, row, strict=True)) for row in rows], table(header, rows))
 
 
 @click.command()
@@ -140,6 +166,7 @@ def export(name: str, folder: Path, trials: bool, version: str, as_json: bool) -
 
     done = (export_trials if trials else export_dataset)(open_workspace(), name, folder.resolve(), version)
     lines = [f"Left out trial {trial}, which has no unbroken run of frames." for trial in done.left_out]
+    lines += [f"Protocol {protocol} is blinded, so its trials are withheld." for protocol in done.blinded]
     lines.append(f"Wrote {folder} as LeRobot {version} (episodes: {done.episodes}, frames: {done.frames}).")
     show(as_json, done, "\n".join(lines))
 

@@ -2,6 +2,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from endorsi.evidence.datasets import load_dataset
+from endorsi.evidence.protocols import Condition, Protocol, create_protocol, unblind
 from endorsi.evidence.recordings import TICK, RecordingWriter
 from endorsi.evidence.rigs import twin_rig
 from endorsi.evidence.trials import Conditions, Label, label_trial
@@ -49,9 +50,24 @@ def test_exported_trials_keep_outcomes_times_and_every_stage_of_the_command(endo
     empty = RecordingWriter(workspace, None, twin_rig(), "twin", Conditions())
     empty.seal("operator")
     result = endorsi("data", "export", "teleop", tmp_path / "out", "--trials", "--json").json
-    assert result == {"episodes": 2, "frames": 8, "left_out": [empty.id]}
+    assert result == {"episodes": 2, "frames": 8, "left_out": [empty.id], "blinded": []}
     listing = pq.read_table(tmp_path / "out/meta/episodes").to_pydict()
     assert (listing["source"], listing["outcome"], listing["kind"]) == (ids, ["S", "E"], ["twin", "twin"])
     rows = pq.read_table(tmp_path / "out/data/chunk-000/file-001.parquet").to_pylist()
     assert (rows[1]["action"], rows[1]["proposed"], rows[1]["measured_time_s"]) == ([2, 0, 0], [99] * 3, 0.05)
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["data", "meta", "videos"]
+
+
+def test_an_export_withholds_a_blinded_protocol_until_it_is_unblinded(endorsi, workspace, tmp_path):
+    candidate = add_candidate(workspace)
+    conditions = (Condition("steady", candidate.digest),)
+    create_protocol(
+        workspace, "p", Protocol(rig="twin", conditions=conditions, repeats=2, seed=0, blind=True)
+    )
+    add_trial(workspace, candidate)
+    hidden = add_trial(workspace, candidate, protocol="p", condition="steady")
+    assert "blinded protocol p" in endorsi("data", "export", hidden, tmp_path / "one", "--trials").err
+    result = endorsi("data", "export", "steady", tmp_path / "before", "--trials", "--json").json
+    assert (result["episodes"], result["blinded"]) == (1, ["p"])
+    unblind(workspace, "p", "stopped early")
+    assert endorsi("data", "export", "steady", tmp_path / "after", "--trials", "--json").json["episodes"] == 2

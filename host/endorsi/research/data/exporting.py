@@ -14,13 +14,15 @@ from endorsi.evidence.recordings import seal_interrupted
 from endorsi.evidence.workspace import Workspace
 from endorsi.research.data.lerobot_export import write_lerobot
 from endorsi.research.data.takes import Framing, Unalignable, resample, write_takes
-from endorsi.research.data.trials import common_platform, trial_take, trials_named
+from endorsi.research.data.trials import blinded_protocols, common_platform, trial_take, trials_named
 
 
 class Exported(msgspec.Struct, frozen=True):
     episodes: int
     frames: int
     left_out: list[str] = []  # trials with no unbroken run of frames and commands
+    # Every such protocol is named and no trial is counted, since a count would give the schedule away.
+    blinded: list[str] = []
 
 
 def export_dataset(workspace: Workspace, name: str, destination: Path, version: str) -> Exported:
@@ -43,7 +45,8 @@ def export_trials(workspace: Workspace, name: str, destination: Path, version: s
     _check_destination(destination)
     seal_interrupted(workspace)
     entries, takes, left_out = [], [], []
-    for entry in trials_named(workspace, name):
+    blinded = blinded_protocols(workspace)
+    for entry in trials_named(workspace, name, blinded):
         try:
             resample(take := trial_take(workspace, entry))
         except Unalignable:
@@ -74,7 +77,7 @@ def export_trials(workspace: Workspace, name: str, destination: Path, version: s
             for episode, entry in zip(episodes, entries, strict=True)
         ]
         write_lerobot(root, version, episodes, listings, platform)
-    return Exported(len(episodes), _frames(episodes), left_out)
+    return Exported(len(episodes), _frames(episodes), left_out, blinded)
 
 
 def _check_destination(destination: Path) -> None:

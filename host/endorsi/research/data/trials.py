@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from endorsi.errors import Refusal
+from endorsi.evidence.protocols import is_blinded
 from endorsi.evidence.recordings import open_recording
 from endorsi.evidence.rigs import Platform
 from endorsi.evidence.trials import TELEOP, TrialEntry, find_trial, list_trials
@@ -34,24 +35,36 @@ def demonstrations(
     return chosen
 
 
-def trials_named(workspace: Workspace, name: str) -> list[TrialEntry]:
-    """By a trial's id, or by its candidate's name or digest."""
+def trials_named(workspace: Workspace, name: str, withheld: Sequence[str]) -> list[TrialEntry]:
+    """By a trial's id, or by its candidate's name or digest. None is of a `withheld` protocol."""
     chosen = [
         entry
         for entry in list_trials(workspace)
         if name in (entry.id, entry.arming.candidate)
         or (len(name) >= 8 and (entry.arming.digest or "").startswith(name))
+        if entry.arming.conditions.protocol not in withheld
     ]
+    if not chosen and withheld:
+        raise Refusal(
+            f"there is no trial of or named {name} outside the blinded protocol {' or '.join(withheld)}, "
+            "whose trials are withheld until `endorsi protocol unblind`."
+        )
     if not chosen:
         raise Refusal(f"there is no trial of or named {name}. `endorsi trials list` shows those there are.")
     return chosen
+
+
+def blinded_protocols(workspace: Workspace) -> list[str]:
+    names = dict.fromkeys(event.subject for event in workspace.ledger.events("protocol"))
+    return [name for name in names if is_blinded(workspace, name)]
 
 
 def common_platform(workspace: Workspace, entries: Sequence[TrialEntry]) -> Platform:
     platforms = sorted({open_recording(workspace, entry.id).header.rig.platform for entry in entries})
     if len(platforms) > 1:
         raise Refusal(
-            f"the trials ran on {' and '.join(platforms)}, whose units differ. Choose some with --trial."
+            f"the trials ran on {' and '.join(platforms)}, whose units differ. "
+            "Choose some with `endorsi data import --trial`."
         )
     return platforms[0]
 
