@@ -25,6 +25,7 @@ COMMANDS = {
     "data collect": "twin:collect",
     "data export": "data:export",
     "data import": "data:import_",
+    "data list": "data:list_",
     "demo": "demo:demo",
     "distil": "train:distil",
     "doctor": "doctor:doctor",

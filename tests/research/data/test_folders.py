@@ -6,6 +6,7 @@ import pytest
 
 from endorsi.evidence.datasets import load_dataset
 from endorsi.research.data import footage
+from tests.builders import add_rig
 from tests.dataset_builders import number_of, numbered, stored, write_episode, write_video
 
 
@@ -61,11 +62,14 @@ SAVED = {
     "spreadsheet": "\ufeffRun 7\r\n\r\nTimestamp;M1;M3;M4\r\n"
     "0;0;0;-1,25\r\n;;;\r\n0,1;1;0,5;-1,25\r\n0,2;2;1;-1,25\r\n",
     "row of units": "timestamp,m1,m3,m4\n[ms],mm/s,1/s,-\n0,0,0,-1.25\n100,1,0.5,-1.25\n200,2,1,-1.25\n",
+    "two clocks": "elapsed,time,m1,m3,m4\n0,0,0,0,-1.25\n0,0.1,1,0.5,-1.25\n0,0.2,2,1,-1.25\n",
     "milliseconds": ["timestamp", 5000, 5100, 5200],
     "unix seconds": ["timestamp", 1800000000.1, 1800000000.2, 1800000000.3],
     "unix nanoseconds": ["Time", *(1_800_000_000_000_000_000 + step * 10**8 for step in range(3))],
     "named unit": ["time_ms", 0, 100, 200],
     "iso": ["timestamp", "2026-01-31T23:59:59.9Z", "2026-02-01T00:00:00Z", "2026-02-01 01:00:00.1+01:00"],
+    "elapsed": ["Elapsed (ms)", 0, 100, 200],
+    "hour of one digit": ["Time stamp", "9:59:59.950", "10:00:00.050", "10:00:00.150"],
     "time of day": ["t", "14:05:09.950", "14:05:10.050", "14:05:10.150"],
 }
 
@@ -147,8 +151,12 @@ FAULTS = {
         "alignment is ambiguous",
     ),
     "unclear time column": (lambda f: (f / "b.csv").write_text("cam_time,m1,m3,m4\n0,0,0,0"), "with --time"),
-    "no log": (lambda f: (f / "b.csv").unlink(), "b.mp4 under that name"),
-    "no video": (lambda f: (f / "b.mp4").unlink(), "b.csv under that name"),
+    "a board's clock": (
+        lambda f: (f / "b.csv").write_text("millis,m1,m3,m4\n" + "0,0,0,0\n" * 4),
+        "'millis'",
+    ),
+    "no log": (lambda f: (f / "b.csv").unlink(), "b.mp4, but no log"),
+    "no video": (lambda f: (f / "b.mp4").unlink(), "b.csv, but no video"),
     "two videos": (lambda f: shutil.copy(f / "b.mp4", f / "b.mov"), "b.mov, b.mp4, b.csv"),
     "not a video": (lambda f: (f / "b.mp4").write_text("no"), "cannot read the video"),
     "damaged frames": (spoil_video, "b.mp4"),
@@ -191,3 +199,45 @@ def test_a_row_of_units_states_the_times_unit_and_hides_no_broken_row(folder, ru
         assert "row 2, column m1" in run().err
     log.write_text("\n".join([header, "s,-,-,-", *rows]))
     assert run("--json").json["frames"] == 41
+
+
+def test_images_past_a_limit_are_refused_before_any_episode_is_converted(folder, run, monkeypatch):
+    monkeypatch.setattr("endorsi.research.data.importing.write_takes", None)
+    write_episode(folder, "a", ticks(2, 20)).with_suffix(".mp4").unlink()
+    (folder / "a").mkdir()
+    cv2.imwrite(str(folder / "a/1.png"), np.zeros((16, 4098, 3), np.uint8))
+    (folder / "a/2.png").write_bytes(bytes(5000))
+    assert "a side may have 4096" in run().err
+    monkeypatch.setattr(footage, "MAX_IMAGE_BYTES", 4999)
+    assert "2.png holds" in run().err
+
+
+def test_a_folder_one_level_too_high_names_those_below_it(folder, run):
+    folder.mkdir()
+    write_episode(folder / "tracking", "a", ticks(2, 20))
+    assert "these hold recordings: tracking." in run().err
+
+
+def test_a_rig_gives_its_framing_and_platform(endorsi, workspace, folder, run):
+    write_episode(folder, "a", ticks(2, 20))
+    add_rig(
+        workspace,
+        "/dev/null",
+        "clip.mp4",
+        platform="er1",
+        extra="crop = [0, 8, 32, 32]\nrotation = 90\nmirror = true",
+    )
+    run("--rig", "bench")
+    run("--crop", "0,8,32,32", "--rotation", 90, "--mirror", "--platform", "er1", name="typed")
+    first, second = (load_dataset(workspace, name).manifest for name in ("demos", "typed"))
+    assert (first.episodes, first.platform) == (second.episodes, "er1")
+    assert "--rig" in run("--rig", "bench", "--mirror", name="both").err
+
+
+def test_datasets_are_listed_without_a_reading_of_their_test_split(endorsi, workspace, folder, run):
+    assert endorsi("data", "list", "--json").json == []
+    write_episode(folder, "a", ticks(2, 20))
+    run("--task", "tracking")
+    (row,) = endorsi("data", "list", "--json").json
+    assert (row["name"], row["task"], row["episodes"], row["frames"]) == ("demos", "tracking", 1, 2)
+    assert not workspace.ledger.events("test-read")

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from endorsi.errors import Refusal
-from endorsi.research.data.footage import VIDEO_SUFFIXES, ImageFolder, Video, in_order
+from endorsi.research.data.footage import VIDEO_SUFFIXES, ImageFolder, Video, images_in, in_order
+from endorsi.research.data.lerobot_format import INFO
 from endorsi.research.data.logs import LOG_SUFFIXES, Columns, Log, read_log
 from endorsi.research.data.takes import Take, Times, usual_interval_s
 
@@ -35,23 +36,30 @@ def _pairs(folder: Path) -> list[tuple[Path, Path]]:
     logs: dict[str, list[Path]] = defaultdict(list)
     for path in in_order(folder):
         name = unicodedata.normalize("NFC", path.name if path.is_dir() else path.stem).casefold()
-        if ImageFolder(path).files if path.is_dir() else path.suffix.lower() in VIDEO_SUFFIXES:
+        if images_in(path) if path.is_dir() else path.suffix.lower() in VIDEO_SUFFIXES:
             footage[name].append(path)
         elif path.suffix.lower() in LOG_SUFFIXES:
             logs[name].append(path)
     if not footage:
+        below = ", ".join([path.name for path in in_order(folder) if _holds_recordings(path)][:5])
         raise Refusal(
             f"{folder} holds no episode. Give a LeRobot dataset, or a folder with x.mp4 (or a folder x "
             "of images) beside x.csv for each episode."
+            + (f" Folders inside it are not searched, and these hold recordings: {below}." if below else "")
         )
     for name in [*footage, *logs]:
-        if len(footage[name]) != 1 or len(logs[name]) != 1:
-            found = ", ".join(path.name for path in footage[name] + logs[name])
-            raise Refusal(
-                f"an episode is one video or image folder and one log of the same name, but {folder} has "
-                f"{found} under that name. Add what is missing, or move the rest away."
-            )
+        found = ", ".join(path.name for path in footage[name] + logs[name])
+        if not (footage[name] and logs[name]):
+            missing = "log (CSV, TSV or xlsx)" if footage[name] else "video or folder of images"
+            raise Refusal(f"{folder} has {found}, but no {missing} of that name. Add one, or move it away.")
+        if len(footage[name] + logs[name]) > 2:
+            raise Refusal(f"{folder} has {found} for one episode. Keep one recording and one log.")
     return [(footage[name][0], logs[name][0]) for name in footage]
+
+
+def _holds_recordings(path: Path) -> bool:
+    suffixes = {file.suffix.lower() for file in path.glob("*")}
+    return (path / INFO).is_file() or not suffixes.isdisjoint(VIDEO_SUFFIXES + LOG_SUFFIXES)
 
 
 def _take(path: Path, log: Log, timing: Timing) -> Take:

@@ -81,14 +81,21 @@ class Video:
 
 
 class ImageFolder:
+    """Opening checks the limits, so that no other episode is converted in vain. It decodes one image."""
+
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self.files = [file for file in in_order(path) if file.suffix.lower() in IMAGE_SUFFIXES]
+        self.files = images_in(path)
+        for file in self.files:
+            _check_file(file, MAX_IMAGE_BYTES)
+        next(self.pictures([0]))
 
     def pictures(self, numbers: Sequence[int]) -> Generator[Image, None, None]:
         for number in numbers:
-            _check_file(file := self.files[number], MAX_IMAGE_BYTES)
-            yield decode_image(file.read_bytes(), file)
+            yield decode_image(self.files[number].read_bytes(), self.files[number])
+
+
+def images_in(folder: Path) -> list[Path]:
+    return [file for file in in_order(folder) if file.suffix.lower() in IMAGE_SUFFIXES]
 
 
 def decode_image(content: bytes | None, name: object) -> Image:

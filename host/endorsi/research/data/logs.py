@@ -17,7 +17,11 @@ from endorsi.research.data.takes import Times, usual_interval_s
 LOG_SUFFIXES = (".csv", ".tsv", ".xlsx")
 UNITS_S = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 SPELLINGS = {"sec": "s", "seconds": "s", "msec": "ms", "milliseconds": "ms", "μs": "us"}
-TIME_NAME = re.compile(rf"(timestamp|time|t)(?:[ _]({'|'.join([*UNITS_S, *SPELLINGS])}))?", re.IGNORECASE)
+TIME_NAME = re.compile(
+    rf"(time[ _]?stamp|time|t|elapsed(?:[ _]time)?)(?:[ _]({'|'.join([*UNITS_S, *SPELLINGS])}))?",
+    re.IGNORECASE,
+)
+MAYBE_TIME = re.compile(r"time|stamp|elapsed|clock|^(secs?|seconds|ms|millis|micros)$", re.IGNORECASE)
 # No digit, except as in 1/s or mm/s^2; and no word for a missing or broken number.
 UNIT_CELL = re.compile(r"(?![-+]?(nan|inf)|n/?a$|#)(\D|1/|(?<=[a-z^])[23])*", re.IGNORECASE)
 # Narrower than the step from one unit to the next, so at most one unit fits.
@@ -114,14 +118,14 @@ def _find_time_column(sheet: Sheet) -> int | None:
     named = [
         position for position, name in enumerate(sheet.header) if TIME_NAME.fullmatch(UNIT.sub("", name))
     ]
+    # Beside `time`, `elapsed` is more likely something else's.
+    named = [position for position in named if "elapsed" not in sheet.header[position].casefold()] or named
     if len(named) == 1:
         return named[0]
     # Falling back on the video's own rate would hide a slow recording.
-    if named or any(re.search("time|stamp|elapsed|clock", name, re.IGNORECASE) for name in sheet.header):
-        raise Refusal(
-            f"the time column of {sheet.path} is ambiguous: it has {', '.join(sheet.header)}. "
-            "Name it with --time."
-        )
+    if named := named or [position for position, name in enumerate(sheet.header) if MAYBE_TIME.search(name)]:
+        names = " or ".join(repr(sheet.header[position]) for position in named)
+        raise Refusal(f"the times of {sheet.path} may be in {names}. Name their column with --time.")
     return None
 
 
@@ -136,8 +140,8 @@ def _clock_times_s(sheet: Sheet, column: int) -> Times:
 
     def moment(row: Row) -> datetime:
         text = row.cells[column]
-        if re.match(r"\d\d:\d\d:\d\d", text):
-            return datetime.combine(date.min, time.fromisoformat(text))
+        if hours := re.match(r"(\d\d?):\d\d:\d\d", text):
+            return datetime.combine(date.min, time.fromisoformat("0" * (2 - len(hours[1])) + text))
         return datetime.fromisoformat(text)
 
     seconds = []
