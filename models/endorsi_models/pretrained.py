@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import safetensors
 import torch
 import transformers
 
@@ -26,14 +27,20 @@ def load_pretrained(name: str, model_types: tuple[str, ...]) -> Any:
 
 
 def load_tokenizer(name: str) -> Any:
-    return _fetch(transformers.AutoTokenizer, name)
+    tokenizer = _fetch(transformers.AutoTokenizer, name)
+    # Without its files, transformers makes one that reads every instruction as nothing.
+    if not tokenizer.encode("advance", add_special_tokens=False):
+        raise ModelError(f"the backbone {name} lacks its tokenizer. Download all of its files.")
+    return tokenizer
 
 
 def _fetch(kind: Any, name: str, **options: object) -> Any:
     try:
         return kind.from_pretrained(name, trust_remote_code=False, **options)
+    except safetensors.SafetensorError as error:
+        raise ModelError(f"the backbone {name} is damaged ({error}). Download it again.") from error
     except (OSError, ValueError) as error:
-        cause = str(error).splitlines()[0]
+        cause = str(error).partition("\n")[0]
         raise ModelError(
             f"cannot load the backbone {name}: {cause} Check the network, or give --backbone a folder."
         ) from error

@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 import torch
@@ -103,4 +105,19 @@ def test_a_backbone_that_changed_since_training_is_refused(tmp_path):
 
 def test_a_folder_that_holds_no_model_is_refused(tmp_path):
     with pytest.raises(ModelError, match="cannot load the backbone"):
+        vla(str(tmp_path))
+
+
+def test_a_backbone_copied_without_its_tokenizer_is_refused(tmp_path):
+    save_backbone(tmp_path, "qwen")
+    for path in tmp_path.glob("tokenizer*"):
+        path.unlink()
+    with pytest.raises(ModelError, match="tokenizer"):
+        vla(str(tmp_path))
+
+
+def test_a_backbone_whose_copy_was_cut_short_is_refused(tmp_path):
+    save_backbone(tmp_path, "smol")
+    os.truncate(tmp_path / "model.safetensors", 50_000)
+    with pytest.raises(ModelError, match="is damaged"):
         vla(str(tmp_path))
