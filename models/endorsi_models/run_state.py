@@ -56,6 +56,8 @@ class RunState:
         for index, parameter in enumerate(self.parameters):
             parameter.copy_(tensors[f"{index}.value"])
             self.averages[index].copy_(tensors[f"{index}.average"])
+            if f"{index}.step" not in tensors:  # it has had no gradient yet
+                continue
             # The fused optimiser needs its moments in the parameter's memory layout, which the file drops.
             self.optimiser.state[parameter] = {
                 "step": tensors[f"{index}.step"].to(parameter.device, copy=True),

@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import os
 import platform
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -41,7 +42,7 @@ class TrainSettings:
     max_gradient_norm: float = 1.0
     # The weight average's decay in a long run; 0 keeps the last weights.
     average_decay: float = 0.999
-    # Each process passes its share of a batch in this many parts, to save memory.
+    # Each process passes its share of a batch in up to this many parts, to save memory.
     accumulation: int = 1
     seed: int = 0
     device: Device = "cpu"
@@ -65,7 +66,7 @@ def train(
     """
     _keep_freed_memory()
     accelerator = start_accelerator(settings.device)
-    policy.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    policy.to(settings.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     state = _initial_state(policy, settings)
     if checkpoint and checkpoint.exists():
         state.restore(checkpoint)
@@ -88,7 +89,7 @@ def train(
             if step + 1 < settings.steps:
                 drawn = sampler.submit(draw, step + 1)
             noise = random.standard_normal((len(batch.chunks), policy.head.training_noise), dtype=np.float32)
-            loss = _backward(accelerator, objective, batch, torch.from_numpy(noise), settings.accumulation)
+            loss = _backward(accelerator, objective, batch, torch.from_numpy(noise), settings)
             norm = nn.utils.clip_grad_norm_(state.parameters, settings.max_gradient_norm, foreach=True)
             if not math.isfinite(loss + norm.item()):
                 raise ModelError(
@@ -129,10 +130,14 @@ def _threads_for(policy: Policy) -> Iterator[None]:
 
 
 def start_accelerator(device: Device) -> Accelerator:
+    """Join this process's group, if it has one. "cuda" then means the process's own GPU."""
     if device == "cpu" or torch.cuda.is_available():
+        # accelerate keeps its first device for the life of a process, so only a group tells it of one.
         # The objective sets its own precision, whatever a launcher was told.
-        accelerator = Accelerator(cpu=device == "cpu", mixed_precision="no")
-        if accelerator.device.type == device:
+        accelerator = Accelerator(
+            cpu=device == "cpu" and "WORLD_SIZE" in os.environ, device_placement=False, mixed_precision="no"
+        )
+        if accelerator.num_processes == 1 or accelerator.device.type == device:
             return accelerator
     raise ModelError(
         "a GPU was asked for, but torch is not using one. Install torch's CUDA build and check "
@@ -194,25 +199,23 @@ def _rate_factor(step: int, settings: TrainSettings) -> float:
 
 
 def _backward(
-    accelerator: Accelerator, objective: nn.Module, batch: Batch, noise: Tensor, accumulation: int
+    accelerator: Accelerator, objective: nn.Module, batch: Batch, noise: Tensor, settings: TrainSettings
 ) -> float:
     """Accumulate the whole batch's gradient, and return its loss."""
     processes = accelerator.num_processes
-    stride = processes * accumulation
-    if len(batch.chunks) < stride:
+    accumulation = min(settings.accumulation, len(batch.chunks) // processes)
+    if not accumulation:
         raise ModelError(
-            f"a batch of {len(batch.chunks)} cannot be split {stride} ways. "
+            f"a batch of {len(batch.chunks)} cannot be split {processes} ways. "
             "Use a larger batch, or fewer processes."
         )
     weights = (torch.ones(()) if batch.weights is None else batch.weights.float()).expand(batch.chunks.shape)
     # Gradients are averaged over the processes, so each one counts its share that many times.
     weights = weights * (processes / weights.sum().clamp(min=1e-12))
-    total = torch.zeros((), device=accelerator.device)
+    total = torch.zeros((), device=settings.device)
     for part in range(accumulation):
-        share = slice(part * processes + accelerator.process_index, None, stride)
-        tensors = (
-            whole[share].to(accelerator.device) for whole in (batch.frames, batch.chunks, weights, noise)
-        )
+        share = slice(part * processes + accelerator.process_index, None, processes * accumulation)
+        tensors = (whole[share].to(settings.device) for whole in (batch.frames, batch.chunks, weights, noise))
         with nullcontext() if part == accumulation - 1 else accelerator.no_sync(objective):
             loss = objective(*tensors, batch.instructions and batch.instructions[share])
             accelerator.backward(loss)

@@ -6,7 +6,7 @@ import torch
 
 from endorsi_models.errors import ModelError
 from endorsi_models.policy import build
-from endorsi_models.training import TrainSettings, train
+from endorsi_models.training import TrainSettings, start_accelerator, train
 from tests.policy_builders import spot_source, tiny_spec
 
 SPEC = tiny_spec()
@@ -46,6 +46,13 @@ def test_a_resumed_run_ends_exactly_as_an_unbroken_one(tmp_path, kind):
     assert torch.equal(weights(resumed), weights(unbroken))
 
 
+def test_a_layer_that_no_loss_reaches_does_not_prevent_a_resume(tmp_path):
+    policy = build(SPEC)
+    policy.head.spare = torch.nn.Linear(1, 1)
+    begun = train(policy, SOURCE, replace(SETTINGS, checkpoint_interval_s=0), checkpoint=tmp_path / "run")
+    assert train(policy, SOURCE, replace(SETTINGS, steps=8), checkpoint=tmp_path / "run")[:6] == begun
+
+
 def test_a_damaged_checkpoint_is_named(tmp_path):
     (tmp_path / "run").write_bytes(b"not a checkpoint")
     with pytest.raises(ModelError, match="Delete it"):
@@ -70,8 +77,9 @@ def test_a_sample_of_no_weight_teaches_nothing():
     assert trained(source(-100))[1] == trained(source(100))[1]
 
 
-def test_uneven_accumulation_gives_the_whole_batchs_losses():
-    assert trained(accumulation=4)[1] == pytest.approx(trained()[1], rel=1e-3)
+@pytest.mark.parametrize("parts", [4, 8])
+def test_accumulation_that_does_not_divide_the_batch_gives_the_whole_batchs_losses(parts):
+    assert trained(accumulation=parts)[1] == pytest.approx(trained()[1], rel=1e-3)
 
 
 def test_a_short_runs_average_follows_its_last_weights():
@@ -89,3 +97,9 @@ def test_a_gpu_that_is_asked_for_and_missing_is_an_error(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(ModelError, match="GPU was asked for"):
         trained(device="cuda")
+
+
+def test_a_process_that_trained_on_the_cpu_may_still_use_its_gpu(monkeypatch):
+    trained()
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    assert start_accelerator("cuda").is_main_process

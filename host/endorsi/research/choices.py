@@ -63,18 +63,16 @@ class Choice(msgspec.Struct, frozen=True, kw_only=True):
             backbone=_located(self.backbone) if self.backbone else base.spec.backbone,
             instruction=None if self.image_only else base.spec.instruction,
         )
-        batch_size = self.batch_size or base.batch_size
         settings = dataclasses.replace(
             base.settings,
             steps=self.steps or base.settings.steps,
             learning_rate=self.learning_rate or base.settings.learning_rate,
-            accumulation=min(base.settings.accumulation, batch_size),
             seed=self.seed,
             device=self.chosen_device,
             precision=self.precision,
         )
         budget = base.max_frames if settings.device == "cpu" else None
-        return Preset(spec, settings, batch_size, self.max_frames or budget)
+        return Preset(spec, settings, self.batch_size or base.batch_size, self.max_frames or budget)
 
 
 def _located(backbone: str) -> str:
