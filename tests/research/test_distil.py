@@ -1,7 +1,8 @@
 from endorsi.evidence.candidates import Manifest, Profile, load_candidate
-from endorsi.research.policies import freeze_policy
+from endorsi.research.policies import freeze_policy, load_spec
 from endorsi_models.policy import build
 from endorsi_models.training import TrainSettings, train
+from tests.dataset_builders import add_dataset
 from tests.policy_builders import add_sources, spot_source, tiny_spec
 
 
@@ -21,3 +22,10 @@ def test_the_student_follows_its_teacher_on_frames_that_it_never_saw(workspace, 
 def test_a_teacher_with_no_frames_is_refused(workspace, endorsi):
     freeze_policy(workspace, build(tiny_spec()), Manifest(name="t"))
     assert "Run it in some trials first" in endorsi("distil", "t", "--name", "s").err
+
+
+def test_the_student_stops_as_its_teacher_does_and_needs_only_the_data_that_is_here(workspace, endorsi):
+    datasets = {"demos": add_dataset(workspace, episodes=4).digest, "elsewhere": "0" * 64}
+    freeze_policy(workspace, build(tiny_spec(still_units=0.5)), Manifest(name="t", datasets=datasets))
+    assert "elsewhere is not in this workspace" in endorsi("distil", "t", "--name", "s", "--steps", 2).err
+    assert load_spec(load_candidate(workspace, "s")).still_units == 0.5

@@ -1,17 +1,21 @@
+import signal
 import subprocess
 import sys
-import time
+from unittest import mock
 
 import msgspec
 import numpy as np
 import pytest
+import torch
 
 from endorsi.errors import Refusal
-from endorsi.evidence.candidates import frozen_names, load_candidate
+from endorsi.evidence.candidates import Manifest, frozen_names, load_candidate
 from endorsi.evidence.verify import verify
-from endorsi.research import quantisation
+from endorsi.research import policies, quantisation
 from endorsi.research.demonstrations import Demonstrations, joint_scale
 from endorsi.research.policies import LOSSES_FILE, load_policy
+from endorsi_models.policy import build
+from endorsi_models.run_state import RunState
 from tests.builders import add_candidate
 from tests.dataset_builders import add_dataset
 from tests.policy_builders import add_sources, tiny_spec
@@ -100,6 +104,32 @@ def test_int8_is_frozen_only_if_validation_allows_it(workspace, endorsi, monkeyp
     assert list(frozen_names(workspace).values()) == ["a", "a-int8"]
 
 
+def test_int8_is_judged_in_the_units_that_training_used(workspace, endorsi, monkeypatch):
+    add_dataset(workspace, "gentle", steps=4), add_dataset(workspace, "sharp", steps=12)
+    monkeypatch.setattr(quantisation, "MAX_RISE", 1)
+    words = "--dataset", "gentle", "--dataset", "sharp", "--int8", "--json"
+    result = endorsi("train", "--name", "a", *BRIEFLY, *words).json
+    judged = {each["dataset"]: each["fp32_mae"] for each in result["int8"]["validation"]}
+    assert judged == pytest.approx(
+        {name: each["mae"] for name, each in result["validation"].items()}, rel=1e-3
+    )
+
+
+def test_int8_is_not_judged_on_another_dataset_of_the_same_name(workspace, endorsi):
+    add_dataset(workspace)
+    policies.freeze_policy(workspace, build(tiny_spec()), Manifest(name="a", datasets={"demos": "0" * 64}))
+    assert "lacks the dataset demos" in endorsi("candidate", "quantise", "a", "--name", "b").err
+
+
+def test_a_full_gpu_is_a_refusal(workspace, endorsi, monkeypatch):
+    def full(*_, **__):
+        raise torch.OutOfMemoryError
+
+    add_dataset(workspace)
+    monkeypatch.setattr(policies, "train", full)
+    assert "--batch-size" in endorsi("train", "--name", "a", *BRIEFLY).err
+
+
 def test_two_processes_match_one(workspace, endorsi):
     add_dataset(workspace, steps=12)
     for name, processes in (("one", 1), ("two", 2)):
@@ -115,16 +145,29 @@ def test_a_refusal_inside_a_group_of_processes_reaches_the_user(workspace, endor
     assert "cannot be split 2 ways" in finished.err
 
 
+# Each step takes a second by this clock, and the process is killed at the fortieth.
+DOOMED = """
+import itertools, os, signal, types
+from endorsi.cli.main import main
+from endorsi_models import training
+seconds = itertools.count()
+def monotonic():
+    return now if (now := next(seconds)) < 40 else os.kill(os.getpid(), signal.SIGKILL)
+training.time = types.SimpleNamespace(monotonic=monotonic)
+main()
+"""
+
+
 @pytest.mark.slow
-def test_the_same_command_resumes_after_a_kill(workspace, endorsi):
+def test_the_same_command_resumes_after_a_kill_and_ends_as_an_unbroken_run(workspace, endorsi):
     add_dataset(workspace, steps=12)
-    words = ["train", "--name", "a", "--steps", "12000", "--batch-size", "4", "--device", "cpu"]
-    command = [sys.executable, "-m", "endorsi", "-w", workspace.root, *words]
-    with subprocess.Popen(command) as process:
-        while not list(workspace.root.glob("runs/*.safetensors")):
-            assert process.poll() is None
-            time.sleep(0.1)
-        process.kill()
+    words = "train", "--steps", "60", "--batch-size", "4", "--device", "cpu", "--name"
+    killed = subprocess.run([sys.executable, "-c", DOOMED, "-w", workspace.root, *words, "a"])
+    assert killed.returncode == -signal.SIGKILL
     assert verify(workspace).ok
-    assert "resumed" in subprocess.run(command, check=True, capture_output=True, text=True).stderr
-    assert len(losses(workspace, "a")) == 12000
+    with mock.patch.object(RunState, "average", autospec=True, side_effect=RunState.average) as steps:
+        assert endorsi(*words, "a").code == 0
+    assert steps.call_count == 30
+    assert endorsi(*words, "b").code == 0
+    resumed, unbroken = (load_candidate(workspace, name).read("weights.safetensors") for name in "ab")
+    assert resumed == unbroken

@@ -119,9 +119,9 @@ def train(
 
     choice = Choice(**options)
     if recipe == "gen1":
-        job = partial(
-            training.train_gen1, workspace, name, find_sources(workspace, tracking, navigation), choice
-        )
+        sources = find_sources(workspace, tracking, navigation)
+        click.echo(f"Tracking: {sources.tracking.name}. Navigation: {sources.navigation.name}.", err=True)
+        job = partial(training.train_gen1, workspace, name, sources, choice)
     else:
         datasets = training.find_datasets(workspace, dataset_names)
         if len(datasets) > 1 and not dataset_names:

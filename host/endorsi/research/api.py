@@ -38,9 +38,7 @@ from endorsi.research.handover import (
     Index,
     Proposal,
 )
-from endorsi.research.policies import fit, new_policy
-from endorsi.runtime.graph import graph_files
-from endorsi.runtime.planner import Planner
+from endorsi.research.policies import fit, new_policy, open_graph
 from endorsi_export.exporter import export
 from endorsi_export.graph import Graph, PolicyGraph
 from endorsi_export.resize import AreaResize
@@ -203,5 +201,4 @@ def save(policy: Policy | Graph, parent: Candidate | None = None, **settings: An
 
 def validation_mae(dataset: Dataset) -> float:
     """The error of what `save` wrote, in motor units, worked out as it will be when it is submitted."""
-    files = {name: path.read_bytes() for name, path in graph_files(SCRATCH / SUBMISSION / GRAPH).items()}
-    return validation.validation_mae(Planner(files.pop(GRAPH), files), dataset)
+    return validation.validation_mae(open_graph(SCRATCH / SUBMISSION), dataset)

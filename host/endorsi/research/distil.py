@@ -1,7 +1,7 @@
 """`distil`: a small policy that imitates a large one, for a cart with no GPU."""
 
-from collections.abc import Iterator
-from itertools import chain
+import sys
+from collections.abc import Callable, Iterator
 
 import msgspec
 import numpy as np
@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from endorsi.errors import Refusal
 from endorsi.evidence.candidates import Candidate, check_new_name
-from endorsi.evidence.datasets import load_dataset
 from endorsi.evidence.recordings import open_recording
 from endorsi.evidence.trials import list_trials
 from endorsi.evidence.video import Image, resize
@@ -18,14 +17,23 @@ from endorsi.evidence.workspace import Workspace
 from endorsi.progress import progress
 from endorsi.research.choices import Choice
 from endorsi.research.evolution.samples import Samples, batches, evenly, join
-from endorsi.research.policies import fit, freeze_policy, lineage_details, load_policy, new_policy, refusing
+from endorsi.research.policies import (
+    fit,
+    freeze_policy,
+    lineage_details,
+    load_policy,
+    new_policy,
+    refusing,
+    source_datasets,
+)
 from endorsi.research.scoring import score
 from endorsi_models.policy import Policy
 from endorsi_models.spec import PolicySpec
 from endorsi_models.training import start_accelerator
 
-# A video's frames, and the steps of it to label.
-Clip = tuple[Iterator[Image], NDArray[np.int64]]
+# What opens a video, and the steps of it to label. One is open at a time.
+Video = Callable[[], Iterator[Image]]
+Clip = tuple[Video, NDArray[np.int64]]
 
 DEFAULT_FRAMES = {"cpu": 1000, "cuda": 20_000}
 # Every tenth clip is kept back, to measure the student on frames that it never saw.
@@ -40,8 +48,11 @@ def distil(workspace: Workspace, parent: Candidate, name: str, choice: Choice) -
     check_new_name(workspace, name)
     plan = msgspec.structs.replace(choice, policy="v2", size="small").preset(parent.manifest.scales)
     trials, clips = _clips(workspace, parent, choice.max_frames or DEFAULT_FRAMES[plan.settings.device])
-    teacher = load_policy(parent).to(start_accelerator(plan.settings.device).device)
-    spec = msgspec.structs.replace(plan.spec, frames=min(plan.spec.frames, teacher.spec.frames))
+    start_accelerator(plan.settings.device)
+    teacher = load_policy(parent).to(plan.settings.device)
+    spec = msgspec.structs.replace(
+        plan.spec, frames=min(plan.spec.frames, teacher.spec.frames), still_units=teacher.spec.still_units
+    )
     lessons = [_label(teacher, spec, *clip) for clip in progress(clips, "Labelling", unit="clip")]
     held_out = join(lessons[::HELD_OUT_EVERY])
     taught = join([lesson for number, lesson in enumerate(lessons) if number % HELD_OUT_EVERY])
@@ -62,30 +73,33 @@ def distil(workspace: Workspace, parent: Candidate, name: str, choice: Choice) -
 
 
 def _clips(workspace: Workspace, parent: Candidate, max_frames: int) -> tuple[tuple[str, ...], list[Clip]]:
-    """The trials used, and each clip's frames with the steps to label. Trials get half the frames."""
+    """The trials used, and each clip with the steps to label. Trials get half the frames."""
     recordings = [
         open_recording(workspace, trial.id)
         for trial in list_trials(workspace)
         if trial.seal
         and trial.seal.frames
         and (trial.arming.digest == parent.digest or trial.id in parent.manifest.trials)
+        # A trial that came in a bundle's ledger may be kept on another machine.
+        and (workspace.trials / trial.id).is_dir()
     ]
     for recording in recordings:
         recording.check()
-    episodes = chain.from_iterable(
-        load_dataset(workspace, name).split("train").episodes for name in parent.manifest.datasets
-    )
-    groups = [
-        [(len(recording.frame_times_s), recording.frames()) for recording in recordings],
-        [(episode.entry.frames, episode.frames()) for episode in episodes],
+    datasets, missing = source_datasets(workspace, parent)
+    for name in missing:
+        print(f"Warning: source dataset {name} is not in this workspace, so it is not used", file=sys.stderr)
+    episodes = [episode for dataset in datasets for episode in dataset.split("train").episodes]
+    groups: list[list[tuple[int, Video]]] = [
+        [(len(recording.frame_times_s), recording.frames) for recording in recordings],
+        [(episode.entry.frames, episode.frames) for episode in episodes],
     ]
     clips = []
     for group in filter(None, groups):
         starts = np.cumsum([0, *(length for length, _ in group)])
         chosen = evenly(starts[-1], max_frames // sum(map(bool, groups)))
-        for (length, frames), start in zip(group, starts, strict=False):
+        for (length, video), start in zip(group, starts, strict=False):
             if (steps := chosen[(chosen >= start) & (chosen < start + length)] - start).size:
-                clips.append((frames, steps))
+                clips.append((video, steps))
     if len(clips) < 2:
         raise Refusal(
             f"distilling {parent.name} needs frames of two trials or episodes. Run it in some trials first."
@@ -93,13 +107,11 @@ def _clips(workspace: Workspace, parent: Candidate, max_frames: int) -> tuple[tu
     return tuple(recording.header.id for recording in recordings), clips
 
 
-def _label(
-    teacher: Policy, student: PolicySpec, frames: Iterator[Image], steps: NDArray[np.int64]
-) -> Samples:
+def _label(teacher: Policy, student: PolicySpec, video: Video, steps: NDArray[np.int64]) -> Samples:
     windows = np.maximum(steps[:, None] - np.arange(teacher.spec.frames), 0)
     needed = set(windows.ravel().tolist())
     kept = {
-        step: pixels for step, pixels in zip(range(steps[-1] + 1), frames, strict=False) if step in needed
+        step: pixels for step, pixels in zip(range(steps[-1] + 1), video(), strict=False) if step in needed
     }
 
     def seen_by(spec: PolicySpec) -> Image:

@@ -72,6 +72,7 @@ class Run:
             checkpoint.unlink(missing_ok=True)
         self.predict(self.dataset.split("validation"), "validation", policy)
 
+    @refusing()
     def predict(self, split: Split, split_name: str, policy: Policy | None = None) -> None:
         policy = (policy or self._load()).to(self.plan.settings.device)
         content = BytesIO()

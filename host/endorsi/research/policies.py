@@ -20,10 +20,13 @@ from endorsi.evidence.candidates import (
     load_candidate,
     revise,
 )
+from endorsi.evidence.datasets import Dataset, dataset_names, load_dataset
 from endorsi.evidence.workspace import Workspace
 from endorsi.progress import progress
 from endorsi.research.evolution.profiles import TRACKING_SCALES
 from endorsi.research.handover import KEPT_SOURCE, RECIPE
+from endorsi.runtime.graph import graph_files
+from endorsi.runtime.planner import Planner
 from endorsi_export.exporter import export
 from endorsi_export.graph import Graph, PolicyGraph
 from endorsi_models.batch import BatchSource
@@ -43,6 +46,11 @@ def refusing() -> Iterator[None]:
         yield
     except ModelError as error:
         raise Refusal(str(error)) from error
+    except torch.OutOfMemoryError as error:
+        raise Refusal(
+            "the GPU ran out of memory. Close what else uses it (see `nvidia-smi`), or use a smaller "
+            "--batch-size or --size."
+        ) from error
 
 
 @refusing()
@@ -123,6 +131,19 @@ def _export_and_freeze(
         details = manifest.details | {"parity_units": export(graph, folder / GRAPH)}
         exported = {path.name: path for path in folder.iterdir()}
         return freeze(workspace, msgspec.structs.replace(manifest, details=details), {**exported, **kept})
+
+
+def open_graph(folder: Path) -> Planner:
+    """A graph that is exported but not yet frozen, on the CPU."""
+    content = {name: path.read_bytes() for name, path in graph_files(folder / GRAPH).items()}
+    return Planner(content.pop(GRAPH), content, provider="cpu")
+
+
+def source_datasets(workspace: Workspace, candidate: Candidate) -> tuple[list[Dataset], list[str]]:
+    """The datasets that a candidate learned from, and the names of those that this workspace lacks."""
+    here, wanted = dataset_names(workspace), candidate.manifest.datasets
+    missing = [name for name, digest in wanted.items() if here.get(name) != digest]
+    return [load_dataset(workspace, name) for name in wanted if name not in missing], missing
 
 
 def lineage_details(parent: Candidate) -> dict[str, Any]:

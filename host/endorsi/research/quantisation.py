@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import msgspec
 import numpy as np
 
 from endorsi.errors import Refusal
 from endorsi.evidence.candidates import GRAPH, Candidate, check_new_name, freeze
-from endorsi.evidence.datasets import Dataset, load_dataset
+from endorsi.evidence.datasets import Dataset
 from endorsi.evidence.files import partial
 from endorsi.evidence.workspace import Workspace
+from endorsi.research.demonstrations import joint_scale
 from endorsi.research.evolution.samples import evenly
-from endorsi.research.policies import lineage_details, load_spec
+from endorsi.research.policies import lineage_details, load_spec, open_graph, source_datasets
 from endorsi.research.scoring import observations, replay, score
 from endorsi.runtime.graph import check_graph, graph_files
 from endorsi.runtime.planner import Planner
@@ -44,7 +44,12 @@ def quantise_candidate(
     load_spec(parent)  # The quantiser knows the layers of our own graphs only.
     if "int8" in parent.manifest.details:
         raise Refusal(f"{parent.name} is in int8 already. Name its parent.")
-    datasets = [load_dataset(workspace, dataset) for dataset in parent.manifest.datasets]
+    datasets, missing = source_datasets(workspace, parent)
+    if missing:
+        raise Refusal(
+            f"this workspace lacks the dataset {missing[0]} that {parent.name} learned from, so int8 cannot "
+            "be validated here. Quantise it where it was trained."
+        )
     if not datasets:
         raise Refusal(f"{parent.name} names no dataset, so int8 cannot be validated for it. Keep it in fp32.")
     signature = check_graph(parent.read(GRAPH), parent.manifest.files)
@@ -55,8 +60,11 @@ def quantise_candidate(
         for file in (GRAPH, *signature.data_files):
             (original / file).write_bytes(parent.read(file))
         quantise(original / GRAPH, copy / GRAPH, _calibration(datasets, signature.inputs))
-        planners = _planner(original), _planner(copy)
-        comparisons = [_compare(*planners, parent, dataset, max_frames) for dataset in datasets]
+        planners = open_graph(original), open_graph(copy)
+        comparisons = [
+            _compare(*planners, dataset, _unit_factors(parent, datasets, dataset), max_frames)
+            for dataset in datasets
+        ]
         for comparison in comparisons:
             if not comparison.acceptable:
                 raise Refusal(
@@ -71,9 +79,9 @@ def quantise_candidate(
         return freeze(workspace, manifest, parent.paths() | graph_files(copy / GRAPH)), comparisons
 
 
-def _planner(folder: Path) -> Planner:
-    files = {name: path.read_bytes() for name, path in graph_files(folder / GRAPH).items()}
-    return Planner(files.pop(GRAPH), files, provider="cpu")
+def _unit_factors(parent: Candidate, datasets: Sequence[Dataset], dataset: Dataset) -> list[float]:
+    """A candidate may bend in the units of another platform than this dataset's."""
+    return [1, *np.divide(parent.manifest.scales, joint_scale([dataset, *datasets]))[1:]]
 
 
 def _calibration(datasets: Sequence[Dataset], inputs: dict[str, tuple[int, ...]]) -> Iterator[Feed]:
@@ -91,11 +99,10 @@ def _calibration(datasets: Sequence[Dataset], inputs: dict[str, tuple[int, ...]]
 
 
 def _compare(
-    fp32: Planner, int8: Planner, parent: Candidate, dataset: Dataset, max_frames: int | None
+    fp32: Planner, int8: Planner, dataset: Dataset, factors: Sequence[float], max_frames: int | None
 ) -> Comparison:
     split = dataset.split("validation")
-    # A candidate may bend in the units of another platform than this dataset's.
-    recorded = split.actions * [1, *np.divide(parent.manifest.scales, dataset.manifest.scales)[1:]]
+    recorded = split.actions * factors
     steps = evenly(len(split), max_frames or len(split))
     before, after = (replay(planner, split, steps) for planner in (fp32, int8))
     fp32_mae, int8_mae = (score(commands, recorded[steps]).mae for commands in (before, after))

@@ -122,6 +122,7 @@ def learn(
     return policy, fit(policy, source, plan.settings, label, checkpoint)
 
 
+@refusing()
 def _validate(policy: Policy, datasets: Sequence[Dataset], plan: Preset) -> dict[str, object]:
     """Each chunk's first command against the validation splits, in each dataset's own units."""
     results: dict[str, object] = {}
