@@ -1,4 +1,6 @@
+import signal
 import socket
+import threading
 import webbrowser
 from queue import Queue
 from urllib.parse import urlsplit
@@ -88,3 +90,19 @@ def test_the_address_on_the_browsers_command_line_works_once(server, monkeypatch
 def test_a_port_in_use_is_refused(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(Refusal, match="another --port"):
         LocalServer(Starlette(), tmp_path, taken.getsockname()[1])
+
+
+def test_a_signal_that_another_thread_receives_ends_the_wait(server):
+    heard, in_time = threading.Event(), []
+
+    def receive():
+        request(server.url)  # by its answer, the main thread is waiting
+        signal.pthread_kill(threading.get_ident(), signal.SIGUSR1)
+        in_time.append(heard.wait(20))
+        server.stop()
+
+    earlier = signal.signal(signal.SIGUSR1, lambda *_: heard.set())
+    threading.Thread(target=receive).start()
+    server.wait()
+    signal.signal(signal.SIGUSR1, earlier)
+    assert in_time == [True]

@@ -20,6 +20,7 @@ from endorsi.errors import Refusal
 
 LOOPBACK = "127.0.0.1"
 MAX_MESSAGE_BYTES = 64 << 10
+SIGNAL_POLL_S = 0.02
 RESPONSE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
     "Referrer-Policy": "same-origin",
@@ -112,4 +113,6 @@ class LocalServer:
         self._server.should_exit = True
 
     def wait(self) -> None:
-        self._thread.join()
+        # In steps: a signal that the kernel hands to another thread has its handler run only once this wakes.
+        while self._thread.is_alive():
+            self._thread.join(SIGNAL_POLL_S)
