@@ -1,9 +1,11 @@
 import shutil
+import struct
 
 import cv2
 import numpy as np
 import pytest
 
+from endorsi.errors import Refusal
 from endorsi.evidence.datasets import load_dataset
 from endorsi.research.data import footage
 from tests.builders import add_rig
@@ -210,6 +212,14 @@ def test_images_past_a_limit_are_refused_before_any_episode_is_converted(folder,
     assert "a side may have 4096" in run().err
     monkeypatch.setattr(footage, "MAX_IMAGE_BYTES", 4999)
     assert "2.png holds" in run().err
+
+
+@pytest.mark.parametrize(("suffix", "form", "offset"), [(".png", ">II", 16), (".bmp", "<II", 18)])
+def test_an_image_of_over_a_gigapixel_is_refused_by_its_header(suffix, form, offset):
+    content = bytearray(cv2.imencode(suffix, numbered(1))[1])
+    struct.pack_into(form, content, offset, 40_000, 40_000)
+    with pytest.raises(Refusal, match="a side may have 4096"):
+        footage.decode_image(bytes(content), "image")
 
 
 def test_a_folder_one_level_too_high_names_those_below_it(folder, run):

@@ -17,6 +17,7 @@ from endorsi.evidence.video import Image
 
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".wmv")
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
+PNG_SIDES = re.compile(rb"\x89PNG.{8}IHDR(.{4})(.{4})", re.DOTALL)
 MAX_SIDE = 4096
 MAX_VIDEO_BYTES = 20 * 10**9
 MAX_IMAGE_BYTES = 100 * 10**6
@@ -99,7 +100,15 @@ def images_in(folder: Path) -> list[Path]:
 
 
 def decode_image(content: bytes | None, name: object) -> Image:
-    pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR_RGB) if content else None
+    # OpenCV cannot read a size alone, and a small PNG may unpack to gigabytes.
+    if sides := PNG_SIDES.match(content or b""):
+        _check_sides(name, *map(int.from_bytes, sides.groups()))
+    try:
+        pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR_RGB) if content else None
+    except cv2.error as error:
+        raise Refusal(
+            f"{name} is too large to read; a side may have {MAX_SIDE} pixels. Shrink it."
+        ) from error
     if pixels is None:
         raise Refusal(f"cannot read the image {name}. Save it again, or leave its episode out.")
     _check_sides(name, pixels.shape[1], pixels.shape[0])
