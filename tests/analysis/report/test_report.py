@@ -10,11 +10,15 @@ import cv2
 import numpy as np
 import pytest
 
+from endorsi.analysis.cohorts import Record
 from endorsi.analysis.ratings import RATING, Rating
 from endorsi.analysis.report import write_report
+from endorsi.analysis.report.history import chronology
 from endorsi.errors import Refusal
 from endorsi.evidence import protocols, rounds
+from endorsi.evidence.authorisations import authorise, withdraw
 from endorsi.evidence.candidates import Profile, revise
+from endorsi.evidence.rigs import twin_rig
 from endorsi.evidence.trials import Label, label_trial
 from endorsi.evidence.workspace import Workspace
 from tests.analysis.files import read_csv
@@ -111,6 +115,16 @@ def test_the_chronology_holds_every_kind_of_event_in_order(lab):
     expected = ["freeze,gen1", "Slower.", "freeze,gen2", "the lamp flickered", "murky", "wrong key"]
     places = [text.index(words) for words in [*expected, "new-kind,gen2,what happened: something unforeseen"]]
     assert places == sorted(places)
+
+
+def test_the_chronology_passes_over_a_rigs_travel_and_tells_of_a_withdrawal(workspace):
+    candidate = add_candidate(workspace)
+    authorise(workspace, candidate, twin_rig(), 5, "operator-1")
+    workspace.ledger.append("travel", "/dev/ttyACM0", {"travel": (1, 0, 0), "known": True})
+    withdraw(workspace, candidate.digest, None, "the scope broke")
+    (table,) = chronology(Record(workspace)).parts
+    assert [row[2] for row in table.rows] == ["freeze", "authorisation", "withdrawal"]
+    assert table.rows[-1][-1] == "5 unused attempts withdrawn: the scope broke"
 
 
 def test_the_page_records_the_ledgers_head_and_digests_that_can_be_checked(lab):

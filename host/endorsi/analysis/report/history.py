@@ -12,13 +12,13 @@ from endorsi.analysis.ratings import RATING, Rating
 from endorsi.analysis.report.parts import Listing, Section
 from endorsi.analysis.tables import Table
 from endorsi.evidence import rounds
-from endorsi.evidence.authorisations import Authorisation, Preflight, describe_preflight
+from endorsi.evidence.authorisations import Authorisation, Preflight, Withdrawal, describe_preflight
 from endorsi.evidence.candidates import GRAPH, Candidate, Manifest, open_candidate
 from endorsi.evidence.ledger import Event
 from endorsi.evidence.trials import Arming
 
-# There is one of these for every trial, so the chronology counts them instead of listing them.
-ROUTINE = ("arming", "outcome", "seal", RATING)
+# Every trial has these, so the chronology counts the trials instead of listing them.
+ROUTINE = ("arming", "outcome", "seal", "travel", RATING)
 SETTINGS = ("instruction", "decoding", "ensemble_k", "profile", "limits", "scales")
 MAX_CELL_CHARACTERS = 600
 
@@ -118,6 +118,9 @@ def _describe(event: Event, record: Record) -> str:
         permit = event.read(Authorisation)
         override = f" Pre-flight check overridden: {permit.override}" if permit.override else ""
         return f"{permit.trials} attempts on rig {permit.rig}.{override}"
+    if event.kind == "withdrawal":
+        withdrawal = event.read(Withdrawal)
+        return f"{withdrawal.attempts} unused attempts withdrawn: {withdrawal.reason}"
     if event.kind == "protocol" and event.subject in record.blinded:
         return "Blinded. Its seed would give its schedule away."
     return re.sub(r"\b[0-9a-f]{64}\b", lambda found: _name(found[0], record), _words(event.read(object)))
