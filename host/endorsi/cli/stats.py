@@ -112,7 +112,7 @@ def agreement(
 ) -> None:
     """Percentage agreement, and Cohen's and Fleiss' kappa.
 
-    FILE has an id column, then one column of labels for each rater.
+    FILE has an id column, and one column of labels for each rater.
     """
     from endorsi.analysis import findings
 
@@ -131,7 +131,7 @@ def agreement(
 def icc(file: Path | None, raters: tuple[str, ...], seed: int, export: Path | None, as_json: bool) -> None:
     """ICC(A,1) and ICC(A,k) of raters' times, with bootstrap intervals.
 
-    FILE has an id column, then one column of numbers for each rater.
+    FILE has an id column, and one column of numbers for each rater.
     """
     from endorsi.analysis import findings
 
