@@ -152,6 +152,14 @@ def test_a_stop_that_comes_while_arming_is_not_lost(rigged, monkeypatch):
     assert not rigged.board.travel.any()
 
 
+def test_a_stop_after_the_person_asked_to_arm_costs_no_attempt(workspace, rigged):
+    asked = rigged.cart.stops
+    rigged.cart.stop()
+    with pytest.raises(Refusal, match="a stop came before"):
+        rigged.cart.drive(rigged, since=asked)
+    assert list_trials(workspace) == []
+
+
 def test_research_jobs_can_see_that_a_trial_is_open(rigged):
     assert not any_armed()
     rigged.move()

@@ -93,7 +93,7 @@ class Cart:
         self.conditions = stage.reset(None) if stage else Conditions()
         self._crew: Crew | None = None
         self._interlock: socket.socket | None = None
-        self._stops, self._last_stop = 0, Reason.OPERATOR
+        self.stops, self._last_stop = 0, Reason.OPERATOR
         travel, self.pose_known = load_pose(workspace, rig)
         loop.set_travel(travel)
 
@@ -101,17 +101,38 @@ class Cart:
     def kind(self) -> Kind:
         return "twin" if self.rig.is_twin else "replay" if self.rig.has_virtual_board else "physical"
 
-    def arm(self, policy: Policy, conditions: Conditions | None = None, who: str | None = None) -> str:
-        """Use one authorised attempt, and return the trial's id."""
-        return self._start_trial(policy.planner, policy.candidate, conditions, who)
+    def arm(
+        self,
+        policy: Policy,
+        conditions: Conditions | None = None,
+        who: str | None = None,
+        since: int | None = None,
+    ) -> str:
+        """Use one authorised attempt, and return the trial's id.
 
-    def drive(self, pilot: Pilot, conditions: Conditions | None = None, who: str | None = None) -> str:
+        `since` is `stops` as it was when the person asked, if that was earlier. Any later stop cancels this.
+        """
+        return self._start_trial(policy.planner, policy.candidate, conditions, who, since)
+
+    def drive(
+        self,
+        pilot: Pilot,
+        conditions: Conditions | None = None,
+        who: str | None = None,
+        since: int | None = None,
+    ) -> str:
         """Start a recorded trial in which a person steers."""
-        return self._start_trial(pilot, None, conditions, who)
+        return self._start_trial(pilot, None, conditions, who, since)
 
-    def jog(self, pilot: Pilot, config: LoopConfig | None = None, on_ticks: OnTicks | None = None) -> None:
+    def jog(
+        self,
+        pilot: Pilot,
+        config: LoopConfig | None = None,
+        on_ticks: OnTicks | None = None,
+        since: int | None = None,
+    ) -> None:
         """Let a person move the scope between trials, even with its pose unknown. Only travel is recorded."""
-        self._start(pilot, config or loop_config(self.rig), 0, lambda: None, on_ticks)
+        self._start(pilot, config or loop_config(self.rig), 0, lambda: None, since, on_ticks)
 
     def heartbeat(self) -> None:
         """The operator's controls are alive. Within 500 ms of the last call, the loop disarms."""
@@ -121,7 +142,7 @@ class Cart:
     def stop(self, reason: Reason = Reason.OPERATOR) -> None:
         """Stop the motors now, and any arming under way. The trial stays open."""
         self._last_stop = reason
-        self._stops += 1
+        self.stops += 1
         self.loop.stop(reason)
 
     def finish(self, label: Label | None = None, who: str | None = None) -> None:
@@ -173,7 +194,12 @@ class Cart:
         label_trial(self.workspace, trial_id, label, who or entry.operator)
 
     def _start_trial(
-        self, pilot: Pilot, candidate: Candidate | None, conditions: Conditions | None, who: str | None
+        self,
+        pilot: Pilot,
+        candidate: Candidate | None,
+        conditions: Conditions | None,
+        who: str | None,
+        since: int | None,
     ) -> str:
         if not self.pose_known:
             raise Refusal(
@@ -190,6 +216,7 @@ class Cart:
             loop_config(self.rig, candidate.manifest if candidate else None),
             given.seed,
             lambda: RecordingWriter(self.workspace, candidate, self.rig, self.kind, given, who),
+            since,
         )
         assert trial.writer is not None
         return trial.writer.id
@@ -200,12 +227,13 @@ class Cart:
         config: LoopConfig,
         seed: int,
         open_writer: Callable[[], RecordingWriter | None],
+        since: int | None,
         on_ticks: OnTicks | None = None,
     ) -> Trial:
-        stops, asked_s = self._stops, time.monotonic()
+        stops, asked_s = self.stops if since is None else since, time.monotonic()
         before = self._check_ready()
         with self.workspace.ledger.transaction():
-            if self._stops != stops:
+            if self.stops != stops:
                 raise Refusal("a stop came before the motors were armed, so no attempt was used.")
             if time.monotonic() > asked_s + MAX_ARMING_S:
                 raise Refusal("another command kept the ledger busy, so nothing was armed. Arm again.")
@@ -214,7 +242,7 @@ class Cart:
         interlock = announce_armed()
         trial = Trial(self.loop, config, pilot, time.monotonic_ns, seed, writer, before)
         # Arming clears the loop's latch, so a stop that came while the files were being opened is repeated.
-        if self._stops != stops:
+        if self.stops != stops:
             self.loop.stop(self._last_stop)
         self._crew, self._interlock = Crew(trial, self.camera, self.loop, on_ticks), interlock
         return trial
