@@ -60,3 +60,9 @@ def test_add_revise_and_show(endorsi, tmp_path):
 def test_a_file_that_is_no_graph_is_refused(endorsi, tmp_path):
     (tmp_path / "notes.onnx").write_text("not a graph at all")
     assert "not an ONNX graph" in endorsi("candidate", "add", tmp_path / "notes.onnx", "--name", "x").err
+
+
+@pytest.mark.parametrize("file", ["backbone.sha256", "forge/weights/backbone.sha256"])
+def test_a_vision_language_policy_holds_its_instruction_even_when_forged(workspace, file):
+    assert freeze(workspace, Manifest(name="vla"), {GRAPH: b"graph", file: b"0"}).holds_instruction
+    assert not add_candidate(workspace).holds_instruction

@@ -104,7 +104,7 @@ class Candidate:
     @property
     def holds_instruction(self) -> bool:
         """Whether the instruction is part of the graph. To any other policy it is only a label."""
-        return BACKBONE_DIGEST in self.manifest.files
+        return any(file.rpartition("/")[2] == BACKBONE_DIGEST for file in self.manifest.files)
 
     def path(self, file: str) -> Path:
         stored = self.manifest.files[file]
