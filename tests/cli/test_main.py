@@ -6,7 +6,7 @@ import pytest
 
 from tests.builders import constant_graph
 
-HEAVY = ["av", "cv2", "fastapi", "msgspec", "numpy", "onnxruntime", "scipy", "torch"]
+HEAVY = ["av", "cv2", "msgspec", "numpy", "onnxruntime", "scipy", "starlette", "torch"]
 
 
 def without(packages, *words, **environment):
