@@ -36,6 +36,8 @@ def main() -> int:
     os.environ |= {"PLATFORMIO_SETTING_ENABLE_TELEMETRY": "no", "PLATFORMIO_DISABLE_UPGRADE_CHECK": "true"}
     platform = json.loads(Path("firmware/platform/platform.json").read_text())
     stand_in(COMPILER, platform["packages"][COMPILER]["version"])
+    if shutil.which("openocd"):  # for `-t upload`
+        stand_in("tool-openocd", platform["packages"]["tool-openocd"]["version"])
     scons = stand_in("tool-scons", get_core_dependencies()["tool-scons"])
     (scons / "scons.py").write_text("from SCons.Script import main\n\nmain()\n")
     return subprocess.call([sys.executable, "-m", "platformio", "run", *sys.argv[1:]], timeout=TIMEOUT_S)
