@@ -19,6 +19,7 @@ def test_a_platform_brings_its_defaults(workspace):
         ("[limits]\nmax_insertion = 43", r"<= 42.*max_insertion"),
         ("[limits]\nmax_bending = nan", "max_bending"),
         ("[travel]\nbend_deg = inf", "bend_deg"),
+        ("[geometry]\nfeed_mm_s = 1e-9", "feed_mm_s"),
         ("signs = [1, 1, 0, 1]", "signs"),
         ("limits = 3", "limits"),
         ("crop = ?", "line 4"),

@@ -69,9 +69,10 @@ def sync(path: Path) -> None:
 @contextmanager
 def partial(parent: Path) -> Iterator[Path]:
     """An unused, hidden path in `parent`. Whatever is still there on leaving is removed."""
+    existing = next(folder for folder in (parent, *parent.parents) if folder.exists())
+    if not os.access(existing, os.W_OK):
+        raise Refusal(f"{existing.resolve()} is read-only. Write somewhere else, or work in a copy of it.")
     parent.mkdir(parents=True, exist_ok=True)
-    if not os.access(parent, os.W_OK):
-        raise Refusal(f"{parent} is read-only. Write somewhere else, or work in a copy of it.")
     path = parent / f"{PARTIAL_PREFIX}{secrets.token_hex(6)}"
     try:
         yield path

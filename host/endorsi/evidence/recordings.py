@@ -82,11 +82,6 @@ class Recording:
     def frames(self, side: int | None = None) -> Iterator[Image]:
         return islice(read_frames(self.video, side), len(self.frame_times_s))
 
-    def commands_at(self, times_s: NDArray[np.float64], stage: Stage = "limited") -> NDArray[np.float32]:
-        """The command in force at each time: zero before the first tick, and the last one ever after."""
-        commands = np.concatenate([np.zeros((1, 3), np.float32), self.ticks[stage]])
-        return np.asarray(commands[np.searchsorted(self.ticks["time_s"], times_s + 1e-6)])
-
     def check(self) -> None:
         """Refuse unless the files are those that were sealed."""
         for name, digest in read_json(self.folder / SEAL, SealFile).seal.files.items():

@@ -17,6 +17,8 @@ Platform = Literal["er1", "er2", "er3"]
 Sign = Literal[1, -1]
 Pixel = Annotated[int, Meta(ge=0)]
 Side = Annotated[int, Meta(ge=16)]
+# Any slower, and a travel limit could pass the range of the C loop.
+Rate = Annotated[float, Meta(ge=0.002, le=100)]
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -57,8 +59,8 @@ class Geometry(Settings, frozen=True, kw_only=True):
 
     diameter_mm: Annotated[float, Meta(gt=0, le=30)] = 6.0
     section_mm: Annotated[float, Meta(gt=0, le=300)] = 30.0
-    feed_mm_s: Annotated[float, Meta(gt=0, le=100)] = 0.85
-    bend_deg_s: Annotated[float, Meta(gt=0, le=100)] = 0.25
+    feed_mm_s: Rate = 0.85
+    bend_deg_s: Rate = 0.25
     backlash_rad: Annotated[float, Meta(ge=0, le=1)] = 0.035
     delay_ms: Annotated[float, Meta(ge=0, le=2000)] = 150.0
     # The phantom: its opening, and the tip's distance from it at the start.
