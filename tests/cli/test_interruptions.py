@@ -1,8 +1,12 @@
-"""Ctrl-C, delivered before one line after another of the code that writes evidence."""
+"""Ctrl-C: before one line after another of the code that writes evidence, and as a signal."""
 
 import gc
+import os
 import shutil
+import signal
+import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -18,6 +22,10 @@ from tests.builders import add_candidate, add_trial, constant_graph, write_video
 COMMANDS = {
     "candidate add": ["candidate", "add", "mine.onnx", "--name", "mine"],
     "authorise": ["authorise", "steady", "--rig", "twin", "--trials", 1, "--operator", "operator-1", "--yes"],
+    "candidate revise": ["candidate", "revise", "steady", "--name", "keen", "--gains", 1, 2, 2],
+    "withdraw": ["withdraw", "steady", "--reason", "it scrapes"],
+    "protocol new": ["protocol", "new", "plan", "--rig", "twin", "--condition", "steady", "--repeats", 2],
+    "bundle export": ["bundle", "export", "lab/ours.zip"],
     "trials label": ["trials", "label", "TRIAL", "F"],
     "evaluate --record": ["evaluate", "steady", "--trials", 1, "--record", "--jobs", 1],
     "data import": ["data", "import", "recordings", "--name", "demos"],
@@ -90,3 +98,24 @@ def test_ctrl_c_at_any_point_leaves_a_workspace_that_verifies(
         interrupted += attempt(Interrupter(line)).code != 0
         assert verify(workspace).problems == [], f"interrupted at line {line}"
     assert interrupted >= 20
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1800)
+def test_a_demo_that_is_signalled_ever_later_verifies_each_time_and_then_ends(workspace):
+    """Collection, training, trials in worker processes, evolution and the report are each cut short."""
+    sizes = "--episodes 3 --trials 2 --steps 20 --time-limit 2 --jobs 2"
+    command = [sys.executable, "-m", "endorsi", "demo", workspace.root, *sizes.split()]
+    for attempt in range(1, 200):
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as demo:
+            with suppress(subprocess.TimeoutExpired):
+                demo.wait(0.4 * attempt)
+            if demo.poll() is None:
+                os.killpg(demo.pid, signal.SIGINT)  # as a terminal does
+            errors = demo.communicate(timeout=120)[1]
+        assert verify(workspace).problems == [], f"attempt {attempt}"
+        assert "Traceback" not in errors, errors
+        if demo.returncode == 0:
+            break
+    assert attempt > 5
+    assert (workspace.root / "report.html").exists()
