@@ -9,10 +9,10 @@ from websockets.exceptions import ConnectionClosed
 
 from endorsi.console import desk
 from endorsi.errors import Refusal
-from endorsi.evidence.authorisations import authorise
+from endorsi.evidence.authorisations import authorise, withdraw
 from endorsi.evidence.protocols import Condition, Protocol, create_protocol, record_deviation
 from endorsi.evidence.rigs import twin_rig
-from endorsi.evidence.trials import list_trials
+from endorsi.evidence.trials import Label, label_trial, list_trials
 from endorsi.evidence.verify import verify
 from endorsi_core import Reason
 from tests.builders import add_candidate, picture, wait_for
@@ -215,3 +215,29 @@ def test_each_attempt_goes_to_whoever_authorised_that_attempt(bench):
             page.ask("mark", outcome="S")
     events = bench.workspace.ledger.events("arming", "outcome")
     assert [event.who for event in events] == ["operator-1"] * 2 + ["operator-2"] * 2
+
+
+@pytest.mark.parametrize("protocol", [None, "open", "blind"])
+def test_an_open_console_arms_nothing_that_was_withdrawn(bench, protocol):
+    candidate = bench.candidate()
+    if protocol:
+        conditions = (Condition("only", candidate.digest),)
+        planned = Protocol(rig="bench", conditions=conditions, repeats=2, seed=1, blind=protocol == "blind")
+        create_protocol(bench.workspace, protocol, planned)
+    with open_client(bench.serve(candidate, protocol)) as page:
+        page.until_phase("reset")
+        withdraw(bench.workspace, candidate.digest, None, "it lunges", "operator-2")
+        expected = "cannot run" if protocol == "blind" else "withdrawn by operator-2 (it lunges)"
+        assert any(expected in page.arm() for _ in range(5))  # a busy machine may refuse for a late picture
+    assert bench.trials == []
+    assert not bench.board.travel.any()
+
+
+def test_an_amendment_that_another_process_overtook_brings_the_page_up_to_date(bench):
+    with open_client(bench.serve(bench.candidate())) as page:
+        arm(page)
+        page.ask("mark", outcome="S")
+        (trial,) = bench.trials
+        label_trial(bench.workspace, trial.id, Label(outcome="F", reason="seen on the video"))
+        assert "is labelled F" in page.ask("amend", trial=trial.id, outcome="S", note="smooth")
+        assert page.briefing["standing"]["attempts"][0]["outcome"] == "F"

@@ -11,7 +11,7 @@ from endorsi.errors import Refusal
 from endorsi.evidence import authorisations, protocols
 from endorsi.evidence.candidates import Candidate, load_candidate
 from endorsi.evidence.protocols import Action, Progress, Slot
-from endorsi.evidence.trials import Conditions, TrialEntry, list_trials
+from endorsi.evidence.trials import TELEOP, Conditions, TrialEntry, trials_with
 from endorsi.evidence.workspace import Workspace
 from endorsi.runtime.cart import Cart
 
@@ -63,10 +63,12 @@ class Series:
     def __init__(self, cart: Cart, candidate: Candidate | None) -> None:
         self._cart, self._candidate = cart, candidate
         self._conditions = replace(cart.conditions, seed=0)  # the cart, or the twin, draws each seed
+        self._place = (cart.rig.name, cart.kind)
 
     def read(self) -> tuple[Turn | None, Standing]:
         workspace = self._cart.workspace
-        trials = [trial for trial in list_trials(workspace) if self._belongs(trial)]
+        steered_by = ("digest", self._candidate.digest) if self._candidate else ("candidate", TELEOP)
+        trials = [trial for trial in trials_with(workspace, *steered_by) if self._belongs(trial)]
         card, left = BY_HAND, None
         if self._candidate:
             card = candidate_card(workspace, self._candidate)
@@ -90,9 +92,9 @@ class Series:
         return message
 
     def _belongs(self, trial: TrialEntry) -> bool:
-        arming, digest = trial.arming, self._candidate.digest if self._candidate else None
+        arming = trial.arming
         return (
-            (arming.digest, arming.rig, arming.kind) == (digest, self._cart.rig.name, self._cart.kind)
+            (arming.rig, arming.kind) == self._place
             and replace(arming.conditions, seed=0, setup_check=False) == self._conditions
             and not (trial.label and trial.label.by == "judge")
         )

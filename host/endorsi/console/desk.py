@@ -3,8 +3,9 @@
 import queue
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from typing import Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from endorsi.console.hands import Hands
 from endorsi.console.health import cause
 from endorsi.console.messages import Amend, Beat, Deviate, Phase
 from endorsi.errors import Refusal
+from endorsi.evidence.authorisations import next_authorisation
 from endorsi.evidence.trials import Conditions, Label, Outcome, label_trial
 from endorsi.runtime.cart import Cart, Policy, prepare
 from endorsi.runtime.planner import Provider
@@ -44,12 +46,12 @@ class Desk:
         self.phase: Phase = "loading"
         self.trouble = ""  # why the next attempt is blocked, or a jog ended
         self.policy: Policy | None = None
-        self.turn: Turn | None = None
-        _, self.standing = agenda.read()
+        self.turn, self.standing = agenda.read()
 
     def __enter__(self) -> Self:
         """Refuses if the first candidate cannot run."""
-        self._next_attempt()
+        with self._loading():
+            self._load(self.turn)
         if self.phase == "blocked" and not self.standing.protocol:
             raise Refusal(self.trouble)
         self._thread.start()
@@ -103,8 +105,10 @@ class Desk:
             if self.phase not in BETWEEN_ATTEMPTS:
                 raise Refusal("an attempt is still open. Label it first.")
             self._end_jog()
-            record()
-            self._next_attempt()
+            try:
+                record()
+            finally:  # a refusal may come of what another process recorded, which the page must then show
+                self._next_attempt()
 
         return self._submit(change)
 
@@ -127,10 +131,15 @@ class Desk:
                 done.set_exception(error)
 
     def _next_attempt(self) -> None:
-        self.phase, self.trouble = "loading", ""
-        try:
+        with self._loading():
             self.turn, self.standing = self.agenda.read()
             self._load(self.turn)
+
+    @contextmanager
+    def _loading(self) -> Iterator[None]:
+        self.phase, self.trouble = "loading", ""
+        try:
+            yield
             self.phase = "reset" if self.turn else "done"
         except (Refusal, OSError) as error:
             self.phase, self.trouble = "blocked", self.agenda.conceal(str(error))
@@ -173,9 +182,11 @@ class Desk:
         self.phase = "arming"
         self._hands.drop()
         try:
-            # Another process may have recorded a deviation or a correction since this turn was read.
+            # Another process may have recorded a deviation, a correction or a withdrawal since then.
             if self.agenda.read()[0] != self.turn:
                 self._next_attempt()
+                if turn.candidate:  # a withdrawal is refused with its reason
+                    next_authorisation(self.cart.workspace, turn.candidate, self.cart.rig)
                 raise Refusal("the attempt that is due has changed. Look again, then arm.")
             if stops != self._stops:
                 return
