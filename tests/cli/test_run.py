@@ -266,3 +266,11 @@ def test_a_video_file_never_drives_a_real_port(workspace, board, endorsi, tmp_pa
     rig = add_rig(workspace, tmp_path / "ttyACM0", write_video(workspace.root / "clip.mp4").name)
     authorise(workspace, add_candidate(workspace), rig, 1, "operator-1")
     assert "from a video file" in refusal(endorsi, workspace, board)
+
+
+def test_a_neutral_pose_is_acknowledged_and_recorded_under_the_operators_name(workspace, candidate):
+    with running(workspace, "import sys; sys.argv += ['--operator', 'operator-3']") as process:
+        read_until(process, "ready")
+        press(process, "n")
+        assert process.stdout.readline().startswith("neutral")
+    assert workspace.ledger.events("travel")[-1].who == "operator-3"

@@ -69,7 +69,8 @@ def run_in_terminal(cart: Cart, policy: Policy, who: str | None = None) -> None:
     """Until the attempts are used, or the operator leaves."""
     with open_keyboard(cart) as keyboard:
         while left := attempts_left(cart.workspace, policy.candidate, cart.rig):
-            if not _await_arming(cart, keyboard, f"{policy.candidate.name} on {cart.rig.name}, {left} left"):
+            attempt = f"{policy.candidate.name} on {cart.rig.name}, {left} left"
+            if not _await_arming(cart, keyboard, attempt, who):
                 return
             try:
                 trial_id = cart.arm(policy, who=who)
@@ -88,10 +89,10 @@ def run_in_terminal(cart: Cart, policy: Policy, who: str | None = None) -> None:
             # An Enter that follows a label out of habit must not arm the next attempt.
             while left > 1 and not keyboard.ended and keyboard.read(QUIET_S):
                 pass
-    _say("All authorised attempts are used.")
+    _say("No authorised attempt is left.")
 
 
-def _await_arming(cart: Cart, keyboard: Keyboard, attempt: str) -> bool:
+def _await_arming(cart: Cart, keyboard: Keyboard, attempt: str, who: str | None) -> bool:
     while True:
         # An Enter typed before the prompt must not arm.
         while keyboard.read(0):
@@ -103,7 +104,8 @@ def _await_arming(cart: Cart, keyboard: Keyboard, attempt: str) -> bool:
         key = _await_key(keyboard, "nq" + (ENTER if cart.pose_known else ""))
         if key != "n":
             return key is not None and key in ENTER
-        cart.confirm_neutral()
+        cart.confirm_neutral(who)
+        _say("neutral: travel counts from here.")
 
 
 def _await_key(keyboard: Keyboard, keys: str) -> str | None:
