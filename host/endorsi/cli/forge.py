@@ -10,10 +10,10 @@ import click
 
 from endorsi.cli.options import json_option, open_workspace, show, workspace_option
 from endorsi.errors import Refusal
+from endorsi.forge.settings import GB, Allowance, Budget, JobLimits
 
 if TYPE_CHECKING:
     from endorsi.evidence.rounds import Round
-    from endorsi.forge.settings import Allowance
 
 COUNT = click.IntRange(min=1)
 
@@ -33,10 +33,18 @@ def _amount_option(
 def sandbox_options(command: Callable[..., None]) -> Callable[..., None]:
     """The sandbox's limits, which `command` receives as `allowance`."""
 
-    @_amount_option("--command-minutes", 30, "Sandbox: the time that one command may take.")
-    @_amount_option("--memory-gb", 8, "Sandbox: the memory that one command may use.")
-    @_amount_option("--disk-gb", 20, "Sandbox: the disk space that one command may take.")
-    @_amount_option("--submission-gb", 1, "The size of the largest submission.")
+    @_amount_option(
+        "--command-minutes", JobLimits.time_s / 60, "Sandbox: the time that one command may take."
+    )
+    @_amount_option(
+        "--memory-gb", JobLimits.memory_bytes // GB, "Sandbox: the memory that one command may use."
+    )
+    @_amount_option(
+        "--disk-gb", JobLimits.disk_bytes // GB, "Sandbox: the disk space that one command may take."
+    )
+    @_amount_option(
+        "--submission-gb", Allowance.submission_bytes // GB, "The size of the largest submission."
+    )
     @click.option("--check-trials", type=COUNT, help="Twin trials in a submission's pre-flight check.")
     @click.option(
         "--models",
@@ -54,8 +62,6 @@ def sandbox_options(command: Callable[..., None]) -> Callable[..., None]:
         models: Path | None,
         **others: Any,
     ) -> None:
-        from endorsi.forge.settings import GB, Allowance, JobLimits
-
         limits = JobLimits(
             time_s=60 * command_minutes, memory_bytes=int(memory_gb * GB), disk_bytes=int(disk_gb * GB)
         )
@@ -115,9 +121,13 @@ def sandbox_options(command: Callable[..., None]) -> Callable[..., None]:
     show_default=True,
     help="Older steps are left out beyond this.",
 )
-@click.option("--steps", type=COUNT, default=100, show_default=True, help="Budget: requests in a round.")
-@click.option("--tokens", type=COUNT, default=3_000_000, show_default=True, help="Budget: tokens in a round.")
-@_amount_option("--minutes", 120, "Budget: time in a round.")
+@click.option(
+    "--steps", type=COUNT, default=Budget.steps, show_default=True, help="Budget: requests in a round."
+)
+@click.option(
+    "--tokens", type=COUNT, default=Budget.tokens, show_default=True, help="Budget: tokens in a round."
+)
+@_amount_option("--minutes", Budget.minutes, "Budget: time in a round.")
 @sandbox_options
 @workspace_option
 @json_option
@@ -133,7 +143,7 @@ def forge(
     steps: int,
     tokens: int,
     minutes: float,
-    allowance: "Allowance",
+    allowance: Allowance,
     as_json: bool,
     **server: Any,
 ) -> None:
@@ -151,7 +161,6 @@ def forge(
         sys.exit(run_shell(workspace, parent, allowance, words[1:]))
 
     from endorsi.forge.endpoint import configure
-    from endorsi.forge.settings import Budget
 
     endpoint = None if abandon else configure(**server)
 
