@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 import torch
@@ -66,3 +68,15 @@ def test_a_backbone_of_another_shape_is_refused(tmp_path):
     transformers.ResNetModel(config).save_pretrained(tmp_path)
     with pytest.raises(ModelError, match="not a ResNet-18"):
         build(tiny_spec("v2", "published", backbone=str(tmp_path)))
+
+
+@pytest.mark.parametrize(("kind", "size"), [*((kind, "small") for kind in IMAGE_KINDS), ("v2", "published")])
+def test_every_tensor_follows_a_policy_to_another_device(monkeypatch, kind, size):
+    """Like a GPU, the meta device refuses to compute with a tensor that was left on the CPU."""
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # which knows no meta device
+    policy = build(tiny_spec(kind, size)).to("meta")
+    with torch.device("meta"):
+        frames, chunks = torch.empty(2, policy.spec.frames, 32, 32, 3), torch.empty(2, 8, 3)
+        noise = torch.empty(2, policy.head.training_noise)
+    assert policy(frames, chunks).is_meta
+    assert policy.head.loss(policy.encode(frames), chunks, noise).is_meta
