@@ -41,7 +41,6 @@ class Desk:
         self._hands = Hands(cart.rig, lambda: cart.status().loop.travel if cart.pose_known else None)
         self._jobs: queue.SimpleQueue[tuple[Callable[[], None], Future[None]] | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._work, name="desk")
-        self._stops, self._last_stop = 0, Reason.OPERATOR
         self._jog_ends_s: float | None = None
         self.phase: Phase = "loading"
         self.trouble = ""  # why the next attempt is blocked, or a jog ended
@@ -64,8 +63,6 @@ class Desk:
 
     def stop(self, reason: Reason) -> None:
         """Also cancels any arming that was asked for before now."""
-        self._last_stop = reason
-        self._stops += 1
         self._hands.drop()
         self.cart.stop(reason)
 
@@ -79,7 +76,7 @@ class Desk:
     def arm(self, setup_check: bool) -> Future[None]:
         if self.phase != "ready":
             raise Refusal("nothing is ready to arm. Confirm the start pose first.")
-        stops = self._stops
+        stops = self.cart.stops
         return self._submit(lambda: self._arm(setup_check, stops))
 
     def mark(self, outcome: Outcome) -> Future[None]:
@@ -188,22 +185,16 @@ class Desk:
                 if turn.candidate:  # a withdrawal is refused with its reason
                     next_authorisation(self.cart.workspace, turn.candidate, self.cart.rig)
                 raise Refusal("the attempt that is due has changed. Look again, then arm.")
-            if stops != self._stops:
+            if stops != self.cart.stops:
                 return
             if turn.candidate and self.policy:
-                self.cart.arm(self.policy, self._as_staged(turn), self._who)
+                self.cart.arm(self.policy, self._as_staged(turn), self._who, since=stops)
             else:
-                self.cart.drive(self._hands, self._as_staged(turn), self._who)
-            self._repeat_stop_since(stops)
+                self.cart.drive(self._hands, self._as_staged(turn), self._who, since=stops)
             self.phase = "running"
         finally:
             if self.phase == "arming":
                 self.phase = "ready"
-
-    def _repeat_stop_since(self, stops: int) -> None:
-        """The cart honours a stop that comes once it has begun to arm. This covers the moment before."""
-        if stops != self._stops:
-            self.cart.stop(self._last_stop)
 
     def _as_staged(self, turn: Turn) -> Conditions:
         staged = self.cart.conditions
@@ -234,14 +225,13 @@ class Desk:
             self._start_jog()
 
     def _start_jog(self) -> None:
-        stops = self._stops
+        stops = self.cart.stops
         if not self._hands.holding:
             return
         if self.phase in ("reset", "ready"):
             self.phase, self.trouble = "reset", ""
-        self.cart.jog(self._hands)
+        self.cart.jog(self._hands, since=stops)
         self._jog_ends_s = time.monotonic() + JOG_LINGER_S
-        self._repeat_stop_since(stops)
 
     def _follow_jog(self, ends_s: float) -> None:
         status = self.cart.status()
