@@ -103,3 +103,14 @@ def test_a_lens_is_measured_from_a_video_of_the_checkerboard(workspace, endorsi)
     add_rig(workspace, "/dev/pts/9", "board.mp4")
     assert endorsi("rig", "lens", "--rig", "bench", "--views", 8, "--yes", "--json").json["views"] == 8
     assert load_rig(workspace, "bench").lens.fov_deg == pytest.approx(80, abs=2)
+
+
+def test_a_video_inside_the_workspace_is_named_so_that_a_copy_finds_its_own(workspace, endorsi):
+    clip = write_video(workspace.root / "clip.mp4", 2)
+    assert endorsi(*NEW, "--camera", clip, "--json").json["camera"] == "clip.mp4"
+
+
+def test_the_checkerboard_is_not_written_under_another_formats_name(endorsi, tmp_path):
+    assert "must end in .svg" in endorsi("rig", "checkerboard", tmp_path / "board.png").err
+    assert endorsi("rig", "checkerboard", tmp_path / "board.svg").code == 0
+    assert [path.name for path in tmp_path.glob("board.*")] == ["board.svg"]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import click
 
-from endorsi.devices.camera import FIRST_FRAME_S, open_camera
+from endorsi.devices.camera import FIRST_FRAME_S, check_sight, open_camera
 from endorsi.devices.link import check_board, open_link
 from endorsi.errors import Refusal
 from endorsi.evidence.recordings import seal_interrupted
@@ -57,11 +57,7 @@ class TwinStage:
 @contextmanager
 def open_cart(workspace: Workspace, rig: Rig, staging: Staging | None = None) -> Iterator[Cart]:
     """On leaving, for whatever reason, the motors stop and an open trial is sealed without a label."""
-    if not (rig.has_live_camera or rig.has_virtual_board):
-        raise Refusal(
-            f"rig {rig.name} would drive the real port {rig.port} from a video file, which cannot see the "
-            "scope. Use a camera, or the pty of `endorsi board simulate`."
-        )
+    check_sight(rig)
     staging = staging or Staging()
     if not rig.is_twin and (staging.settings or staging.seed):
         raise Refusal(f"--set and --seed change the twin, not rig {rig.name}. Leave them out.")

@@ -4,11 +4,12 @@ from contextlib import ExitStack, nullcontext
 
 import click
 
+from endorsi.cli.cart_options import rig_option
 from endorsi.cli.options import json_option, open_workspace, show, workspace_option
 
 
 @click.command()
-@click.option("--rig", "rig_name", required=True, help="A rig file's name, or `twin`.")
+@rig_option
 @click.option("--seconds", type=click.FloatRange(0.5, 600), default=2.0, show_default=True, help="Per check.")
 @workspace_option
 @json_option
@@ -16,7 +17,7 @@ def doctor(rig_name: str, seconds: float, as_json: bool) -> None:
     """Check camera, port, firmware, timing and ONNX provider, with the motors disarmed."""
     from endorsi.cli.cart import Staging, TwinStage
     from endorsi.devices.camera import open_camera
-    from endorsi.devices.doctor import check_camera, check_link, check_provider
+    from endorsi.devices.doctor import check_camera, check_link, check_provider, check_rig
     from endorsi.evidence.rigs import load_rig
 
     workspace = open_workspace()
@@ -26,6 +27,7 @@ def doctor(rig_name: str, seconds: float, as_json: bool) -> None:
         camera = nullcontext(twin.camera) if twin else open_camera(rig, workspace.root)
         port = twin.port if twin else rig.port
         findings = [check_provider(), check_camera(camera, seconds), *check_link(rig, port, seconds)]
+    findings += check_rig(rig)
     ok = all(finding.verdict != "FAILED" for finding in findings)
     lines = [f"{f.verdict:8}{f.check:12}{f.found}" + (f.advice and f"\n{'':20}{f.advice}") for f in findings]
     show(as_json, {"ok": ok, "checks": findings}, "\n".join(lines))

@@ -70,8 +70,12 @@ def new(name: str, port: str, camera: str, as_json: bool, **others: Any) -> None
     from endorsi.evidence.rigs import rig_path
 
     workspace = open_workspace()
-    # A rig file's relative paths start from the workspace, and the user's from where they stand.
-    camera = str(Path(camera).absolute()) if Path(camera).is_file() else stable_path(camera, cameras())
+    if Path(camera).is_file():
+        # A rig file's relative paths start from the workspace, so they hold in a copy of it too.
+        video = Path(camera).resolve()
+        camera = str(video.relative_to(workspace.root) if video.is_relative_to(workspace.root) else video)
+    else:
+        camera = stable_path(camera, cameras())
     keys = {key: value for key, value in others.items() if value}
     made = new_rig(workspace, name, keys | {"port": stable_path(port, ports()), "camera": camera})
     show(as_json, made, f"Wrote {rig_path(workspace, name)}. Next: endorsi rig preview --rig {name} view.png")
@@ -89,11 +93,10 @@ def preview(file: Path, rig_name: str) -> None:
     from endorsi.evidence.rigs import load_rig
 
     workspace = open_workspace()
-    if file.suffix.lower() != ".png":
-        raise Refusal(f"the picture is a PNG, so {file} must end in .png.")
+    _check_new(file, "png")
     with camera_frames(workspace, load_rig(workspace, rig_name), 5) as frames:
         _, encoded = cv2.imencode(".png", cv2.cvtColor(next(frames), cv2.COLOR_RGB2BGR))
-    _write_new(file, encoded.tobytes())
+    _write(file, encoded.tobytes())
 
 
 @rig.command()
@@ -102,7 +105,8 @@ def checkerboard(file: Path) -> None:
     """Write the checkerboard for `rig lens`, as a new SVG file to print."""
     from endorsi.devices.lens import checkerboard_svg
 
-    _write_new(file, checkerboard_svg().encode())
+    _check_new(file, "svg")
+    _write(file, checkerboard_svg().encode())
 
 
 @rig.command()
@@ -213,9 +217,14 @@ def _offer(workspace: "Workspace", loaded: "Rig", keys: "RigKeys", yes: bool) ->
     return update_rig(workspace, loaded.name, keys)
 
 
-def _write_new(file: Path, content: bytes) -> None:
+def _check_new(file: Path, kind: str) -> None:
+    if file.suffix.lower() != f".{kind}":
+        raise Refusal(f"the picture is written as {kind.upper()}, so {file} must end in .{kind}.")
     if file.exists():
         raise Refusal(f"{file} exists. Remove it, or choose another name.")
+
+
+def _write(file: Path, content: bytes) -> None:
     file.write_bytes(content)
     click.echo(f"Wrote {file}.")
 

@@ -45,6 +45,14 @@ def play(path: Path) -> Captures:
         start_s = max(due_s + period_s, time.monotonic() - period_s)
 
 
+def check_sight(rig: Rig) -> None:
+    if not (rig.has_live_camera or rig.has_virtual_board):
+        raise Refusal(
+            f"rig {rig.name} would drive the real port {rig.port} from a video file, which cannot see the "
+            "scope. Use a camera, or the pty of `endorsi board simulate`."
+        )
+
+
 @contextmanager
 def open_camera(rig: Rig, folder: Path) -> Iterator[NewestFrame]:
     """The rig's camera, drained by a thread. A relative path to a video file starts from `folder`."""
@@ -73,7 +81,7 @@ def drain(captures: Captures, rig: Rig) -> Iterator[NewestFrame]:
                 newest.publish(Frame(fit_frame(pixels, rig.crop, rig.rotation, rig.mirror), captured_ns))
             raise Refusal("it stopped sending frames")
         except Exception as error:
-            newest.fail(f"the camera {rig.camera} failed: {error}")
+            newest.fail(f"the camera {rig.camera} failed: {getattr(error, 'strerror', None) or error}")
 
     # A daemon, because a read from a stalled device never returns.
     thread = threading.Thread(target=run, name="camera", daemon=True)

@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from endorsi.devices.camera import check_sight
 from endorsi.devices.link import Link, check_board, greet, open_link
 from endorsi.errors import Refusal
 from endorsi.evidence.rigs import Rig
@@ -31,6 +32,14 @@ class Finding:
 
 def _judge(check: str, good: bool, found: str, advice: str, **figures: float) -> Finding:
     return Finding(check, "ok" if good else "warning", found, "" if good else advice, figures)
+
+
+def check_rig(rig: Rig) -> Iterator[Finding]:
+    """What `run` would refuse though each device works."""
+    try:
+        check_sight(rig)
+    except Refusal as refusal:
+        yield Finding("rig", "FAILED", str(refusal))
 
 
 def check_camera(opening: AbstractContextManager[Camera], seconds: float) -> Finding:

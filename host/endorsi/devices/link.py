@@ -72,8 +72,9 @@ def _open_port(port: str) -> serial.Serial:
             return serial.Serial(port, BAUD, exclusive=True)
     except serial.SerialException as error:
         if error.errno not in (errno.EAGAIN, errno.EBUSY):
+            cause = os.strerror(error.errno) if error.errno else "it is not a serial port"
             raise Refusal(
-                f"cannot open the port {port}: {error}. Check the cable, the path (`endorsi rig list`), "
+                f"cannot open the port {port}: {cause}. Check the cable, the path (`endorsi rig list`), "
                 "and that you are in the `dialout` group."
             ) from error
     raise Refusal(
