@@ -1,11 +1,9 @@
-"""What the sandbox costs: opening it, a command, a checkpoint, and the delay from an arming to suspension.
+"""What the sandbox costs: a command, a checkpoint, and the delay from an arming to suspension.
 
 Usage: python -m benchmarks.forge
 """
 
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -16,7 +14,6 @@ from statistics import median
 import psutil
 
 from benchmarks.workspaces import build_workspace
-from endorsi.evidence.workspace import Workspace
 from endorsi.forge.sandbox import Sandbox, open_sandbox
 from endorsi.forge.settings import Allowance
 from endorsi.runtime.interlock import announce_armed
@@ -31,11 +28,6 @@ def median_ms(action: Callable[[], object], runs: int) -> float:
         action()
         times_s.append(time.perf_counter() - start_s)
     return 1000 * median(times_s)
-
-
-def shell_ms(workspace: Workspace) -> float:
-    command = [sys.executable, "-m", "endorsi", "-w", str(workspace.root), "forge", "shell", "--", "true"]
-    return median_ms(lambda: subprocess.run(command, check=True), 3)
 
 
 def suspension_delays_ms(sandbox: Sandbox) -> list[float]:
@@ -59,9 +51,7 @@ def suspension_delays_ms(sandbox: Sandbox) -> list[float]:
 def main() -> None:
     os.environ["ENDORSI_INTERLOCK"] = "forge-benchmark"
     with tempfile.TemporaryDirectory() as folder:
-        for trials in (5000, 63):
-            workspace = build_workspace(Path(folder, str(trials)), trials)
-            print(f"forge shell -- true, {trials} trials: {shell_ms(workspace):.0f} ms")
+        workspace = build_workspace(Path(folder), 63)
         with open_sandbox(workspace, None, Allowance()) as sandbox:
             print(f"one command: {median_ms(lambda: sandbox.run(['true']), 20):.0f} ms")
             print(f"one checkpoint: {median_ms(lambda: sandbox.checkpoint('None'), 20):.0f} ms")
