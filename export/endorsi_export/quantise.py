@@ -55,7 +55,7 @@ def quantise(source: Path, destination: Path, calibration: Iterable[Feed]) -> No
                 quantization.quantize_dynamic(
                     given, source, op_types_to_quantize=["MatMul"], nodes_to_quantize=nodes, **shared
                 )
-            write_model(onnx.load(source), destination)
+            write_model(onnx.load(source), destination, {})
     finally:
         logging.disable(logging.NOTSET)
 

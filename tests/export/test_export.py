@@ -1,10 +1,12 @@
 import numpy as np
+import onnx
 import pytest
 import torch
 
 from endorsi.evidence.video import resize
 from endorsi.runtime.pilot import Frame, Observation
 from endorsi.runtime.planner import Planner
+from endorsi_export import exporter
 from endorsi_export.compositions import AlignThenAdvance
 from endorsi_export.exporter import export
 from endorsi_export.graph import PolicyGraph
@@ -12,7 +14,7 @@ from endorsi_export.parity import check_parity
 from endorsi_export.resize import AreaResize
 from endorsi_models.errors import ModelError
 from endorsi_models.policy import build
-from tests.policy_builders import IMAGE_KINDS, spot_pictures, tiny_spec
+from tests.policy_builders import IMAGE_KINDS, save_backbone, spot_pictures, tiny_spec
 
 # Three frames that differ in place and in colour, newest first.
 VIEWS = spot_pictures(np.array([[0.5, -0.2], [0.1, 0.3], [-0.4, 0.0]]), 400) // np.uint8([1, 2, 4])
@@ -48,6 +50,25 @@ def test_the_parity_check_fails_on_a_graph_that_differs(tmp_path, shift):
     graph.policy.head.layers[-1].bias.data[1] += shift
     with pytest.raises(ModelError, match="differs from the torch policy"):
         check_parity(graph, tmp_path / "policy.onnx")
+
+
+@pytest.mark.parametrize("family", ["qwen", "smol"])
+def test_a_backbone_bypasses_torchs_exporter_and_is_laid_out_as_if_it_had_not(tmp_path, monkeypatch, family):
+    graph = PolicyGraph(build(tiny_spec("vla", side_px=64, backbone=save_backbone(tmp_path, family))))
+    load, written = onnx.load, []
+
+    def counting(path):
+        model = load(path)
+        written.append(len(model.graph.initializer))
+        return model
+
+    monkeypatch.setattr(onnx, "load", counting)
+    export(graph, tmp_path / "policy.onnx")
+    backbone = (tmp_path / "backbone.bin").read_bytes()
+    monkeypatch.setattr(exporter, "FROZEN", "no such layer")
+    export(graph, tmp_path / "policy.onnx")
+    assert written[0] == 0 < written[1]
+    assert backbone == (tmp_path / "backbone.bin").read_bytes()
 
 
 class Darkness(torch.nn.Module):

@@ -6,10 +6,12 @@ import pytest
 from endorsi.evidence.authorisations import authorise
 from endorsi.evidence.candidates import load_candidate
 from endorsi.evidence.rigs import twin_rig
+from endorsi.research import quantisation
 from endorsi.runtime.pilot import Frame, Observation
 from endorsi.runtime.planner import Planner
 from endorsi.twin.seeds import Seeds
 from endorsi.twin.trials import run_trials
+from endorsi_export import quantise
 from endorsi_models.instructions import UNSEEN
 from tests.builders import picture
 from tests.policy_builders import add_sources, save_backbone
@@ -56,3 +58,15 @@ def test_the_vla_runs_on_the_twin_evolves_and_is_distilled(workspace, endorsi, b
     student = load_candidate(workspace, "small").manifest
     assert (student.profile, student.parent) == (child.manifest.profile, child.digest)
     assert "backbone.bin" not in student.files
+
+
+def test_an_int8_vla_has_a_smaller_backbone(workspace, endorsi, briefly, monkeypatch):
+    monkeypatch.setattr(quantise, "MIN_MATRIX_ELEMENTS", 2048)
+    monkeypatch.setattr(quantisation, "MAX_RISE", 1)
+    assert (
+        endorsi("train", "--name", "a", "--policy", "vla", "--dataset", "tracking", "--int8", *briefly).code
+        == 0
+    )
+    fp32, int8 = (load_candidate(workspace, name) for name in ("a", "a-int8"))
+    assert len(int8.read("backbone.bin")) < len(fp32.read("backbone.bin"))
+    assert chunk_of(int8) == pytest.approx(chunk_of(fp32), abs=1)
