@@ -2,11 +2,14 @@
 
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
@@ -39,11 +42,24 @@ def kernel(function: Function) -> Function:
     return cast(Function, register_jitable(_nrt=False, **_OPTIONS)(function))
 
 
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Numba's own first loads its whole compiler and SciPy, which is most of the twin's start-up."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)  # the allocator is all that compiled code needs
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def entry_point(function: Function) -> Function:
     """For what Python calls. It is compiled once and kept on disk."""
     # Numba would notice a change to the function's own file, but not to the files that it calls into.
     function.__qualname__ += f"_{_SOURCE_CRC:08x}"
-    return cast(Function, numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    # With neither the package nor the user's cache folder writable, each process compiles for itself.
+    with suppress(RuntimeError):
+        compiled._cache = _QuickCache(function)
+    return cast(Function, compiled)
 
 
 @inline
