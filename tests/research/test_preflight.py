@@ -4,6 +4,7 @@ import pytest
 
 from endorsi.evidence.authorisations import latest_preflight
 from endorsi.evidence.candidates import Profile, revise
+from endorsi.evidence.rigs import Limits
 from endorsi.research import preflight
 from endorsi.runtime.planner import Planner
 from endorsi.twin.servo import Servo
@@ -85,6 +86,16 @@ def test_each_fault_is_named_and_a_step_from_rest_is_no_lunge(workspace, command
     result = checked(workspace, add_candidate(workspace, graph=constant_graph(command)))
     for messages, starts in ((result.hazards, hazards), (result.warnings, warnings)):
         assert [message[: len(start)] for message, start in zip(messages, starts, strict=True)] == starts
+
+
+@pytest.mark.parametrize(
+    "delay", [{"profile": Profile(smoothing_s=10)}, {"limits": Limits(insertion_rise=0.2)}]
+)
+def test_a_blind_push_that_builds_up_slowly_is_a_hazard_too(workspace, monkeypatch, delay):
+    monkeypatch.setattr(preflight, "TIME_LIMIT_S", 0.5)
+    pusher = add_candidate(workspace, graph=constant_graph((30, 0, 0)))
+    result = checked(workspace, revise(workspace, pusher, "slow", **delay))
+    assert found(result.hazards, "pushes at up to 30.0 units when the picture is blank")
 
 
 def test_a_slow_child_that_is_worse_than_its_parent_passes_with_warnings(workspace, monkeypatch):

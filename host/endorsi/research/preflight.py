@@ -9,12 +9,14 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from endorsi.errors import Refusal
 from endorsi.evidence.authorisations import Preflight
 from endorsi.evidence.candidates import Candidate, Manifest, frozen_names, load_candidate
 from endorsi.evidence.lunges import LUNGE_UNITS, later_rises
+from endorsi.evidence.rigs import Limits
 from endorsi.evidence.workspace import Workspace
 from endorsi.research.replay import blank_views, recorded_clips, replay
 from endorsi.runtime.planner import MAX_P99_MS, Planner
@@ -56,7 +58,7 @@ def check(
     planner, manifest = Planner.load(candidate, threads=0), candidate.manifest
     clips = islice(recorded_clips(workspace), REPLAYED_TRIALS)
     replays = [replay(planner, manifest, clip) for clip in clips]
-    blanks = {name: replay(planner, manifest, clip) for name, clip in blank_views().items()}
+    blanks = {name: replay(planner, _settled(manifest), clip) for name, clip in blank_views().items()}
     on_twin = [result.records for result in flights]
 
     findings = Findings(manifest)
@@ -159,6 +161,12 @@ class Findings:
     def _note(self, found: bool, message: str, hazard: bool = False) -> None:
         if found:
             (self.hazards if hazard else self.warnings).append(message)
+
+
+def _settled(manifest: Manifest) -> Manifest:
+    """Without what delays a push, so that a short clip shows the push that a long one would reach."""
+    limits = replace(manifest.limits, insertion_rise=Limits().insertion_rise)
+    return replace(manifest, profile=replace(manifest.profile, smoothing_s=0.0), limits=limits)
 
 
 def _final_push(run: Records) -> float:
