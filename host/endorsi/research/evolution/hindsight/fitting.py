@@ -5,7 +5,9 @@ Both parts have Gaussian priors, and Levenberg-Marquardt finds them under a robu
 """
 
 import math
+import os
 from collections.abc import Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -95,9 +97,10 @@ class Fit:
 
 
 class _Problem:
-    def __init__(self, batch: Sequence[Footage], rig: Rig) -> None:
+    def __init__(self, batch: Sequence[Footage], rig: Rig, pool: Executor) -> None:
         self.nominal, self.shared_sd, self.own_sd, is_ratio = np.array(priors(rig)).T
         self.is_ratio = is_ratio > 0
+        self.pool = pool
         ticks = max(len(footage.travel) for footage in batch)
         padded = [np.pad(f.travel, ((0, ticks - len(f.travel)), (0, 0)), "edge") for f in batch]
         self.travel = np.stack(padded, axis=1)[:, None]  # ticks, guesses, trials, axes
@@ -119,14 +122,19 @@ class _Problem:
     def poses(self, q: Quantities) -> Poses:
         """For quantities of shape [guesses, trials]."""
         rates = np.stack([q.vertical_rad_s, q.horizontal_rad_s], axis=-1)
-        bends = geometry.after_backlash(self.travel[..., 1:] * rates, np.abs(q.backlash_rad)[..., None])
-        moved = np.concatenate([self.travel[..., :1] * q.feed_mm_s[..., None], bends], axis=-1)
+        bends = geometry.after_backlash(self.travel[..., 1:], rates, np.abs(q.backlash_rad)[..., None])
         # The delay is the whole loop's, and a tick of it passes before a command is recorded.
-        tick = ((self.times_s - q.delay_s[..., None]) * RATE_HZ + 1).clip(0, len(moved) - 1.001)
+        tick = ((self.times_s - q.delay_s[..., None]) * RATE_HZ + 1).clip(0, len(bends) - 1.001)
         whole, share = tick.astype(np.int64), tick[..., None] % 1
         guess, trial = np.indices(whole.shape[:2])[..., None]
-        then = moved[whole, guess, trial] * (1 - share) + moved[whole + 1, guess, trial] * share
-        inserted_mm, up_rad, left_rad = np.moveaxis(then, -1, 0)
+
+        def moved(at: NDArray[np.int64]) -> Reals:
+            fed_mm = self.travel[at, 0, trial, :1] * q.feed_mm_s[..., None, None]
+            return np.concatenate([fed_mm, bends[at, guess, trial]], axis=-1)
+
+        inserted_mm, up_rad, left_rad = np.moveaxis(
+            moved(whole) * (1 - share) + moved(whole + 1) * share, -1, 0
+        )
 
         q = Quantities(*(value[..., None] for value in q))
         bend = q.start_x_rad - left_rad + 1j * (q.start_y_rad - up_rad + q.sag_rad_mm * inserted_mm)
@@ -137,9 +145,17 @@ class _Problem:
     def errors(self, deviations: Reals) -> Sideways:
         """[guesses, trials, key frames, spokes]: from each point to the model's edge, in the picture."""
         q = self.quantities(deviations)
-        miss_mm, depth_mm, bend_rad, roll_rad = Poses._make(values[..., None] for values in self.poses(q))
-        distortion = q.distortion[..., None, None]
-        spread = geometry.spread(q.fov_rad[..., None, None], distortion)
+        spread = geometry.spread(q.fov_rad, q.distortion)
+        # One guess's arrays fit a core's cache, and NumPy works on them without the interpreter's lock.
+        return np.stack(list(self.pool.map(self._errors, *self.poses(q), spread, q.distortion)))
+
+    def _errors(
+        self, miss_mm: Sideways, depth_mm: Reals, bend_rad: Sideways, roll_rad: Reals, *lens: Reals
+    ) -> Sideways:
+        spread, distortion = (values[:, None, None] for values in lens)
+        miss_mm, depth_mm, bend_rad, roll_rad = (
+            v[..., None] for v in (miss_mm, depth_mm, bend_rad, roll_rad)
+        )
         rays = geometry.to_world(geometry.rays_through(self.points, spread, distortion), bend_rad, roll_rad)
         outwards = rays.sideways * np.abs(depth_mm) - miss_mm * rays.ahead
         nearest_mm = miss_mm + outwards * (self.radius_mm / (np.abs(outwards) + 1e-9))
@@ -161,10 +177,13 @@ class _Problem:
         """Each trial's reweighted normal matrix and gradient, by its deviations."""
         nudges = 1e-4 * self.shared_sd
         guesses = self.deviations(shared, own) + np.vstack([0 * nudges, np.diag(nudges)])[:, None]
-        errors = self.errors(guesses) / NOISE
+        errors = self.errors(guesses)
+        errors /= NOISE
         errors *= np.sqrt(self.weights / np.sqrt(1 + np.abs(errors[0]) ** 2))
         weighted = errors.reshape(*guesses.shape[:2], -1).view(np.float64)
-        slopes = ((weighted[1:] - weighted[0]) / nudges[:, None, None]).transpose(1, 0, 2)
+        weighted[1:] -= weighted[0]
+        weighted[1:] /= nudges[:, None, None]
+        slopes = weighted[1:].transpose(1, 0, 2)
         return slopes @ slopes.transpose(0, 2, 1), (slopes @ weighted[0][..., None])[..., 0]
 
     def step(
@@ -187,11 +206,15 @@ class _Problem:
 
 
 def fit_batch(batch: Sequence[Footage], rig: Rig) -> Fit:
-    problem = _Problem(batch, rig)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return _fit(_Problem(batch, rig, pool), len(batch))
+
+
+def _fit(problem: _Problem, trials: int) -> Fit:
     shared: Reals = np.zeros(len(problem.nominal))
-    own: Reals = np.zeros((len(batch), len(shared)))
+    own: Reals = np.zeros((trials, len(shared)))
     # Until each trial is roughly placed, its errors would drag the shared values anywhere.
-    for stiffness in (1e4 * len(batch), 0.0):
+    for stiffness in (1e4 * trials, 0.0):
         shared, own = _minimise(problem, shared, own, stiffness)
     deviations = problem.deviations(shared, own)
     poses = problem.poses(problem.quantities(deviations[None]))

@@ -4,6 +4,8 @@ The world's z runs along the shaft, from where the straight tip starts. Anything
 number, rightwards + i downwards. Every function broadcasts, so one call serves many trials and guesses.
 """
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,12 +31,19 @@ def pixel_grid(side: int) -> Sideways:
     return np.asarray(across + 1j * down)
 
 
-def sample(picture: Image, across: Reals, down: Reals, border: int = cv2.BORDER_REPLICATE) -> Image:
-    """A square picture's colours at points that run from -1 to 1 across it."""
+def sample(
+    pictures: Sequence[Image], across: Reals, down: Reals, border: int = cv2.BORDER_REPLICATE
+) -> Image:
+    """Each square picture's colours at its own row of points, which run from -1 to 1 across it."""
+    half, side = len(pictures[0]) / 2, math.isqrt(across[0].size)
     x, y = (
-        (values.astype(np.float32).clip(-2, 2) + 1) * (len(picture) / 2) - 0.5 for values in (across, down)
+        ((np.asarray(values, np.float32).clip(-2, 2) + 1) * half - 0.5).reshape(-1, side, side)
+        for values in (across, down)
     )
-    return np.asarray(cv2.remap(picture, x, y, cv2.INTER_LINEAR, borderMode=border))
+    colours = np.empty((*x.shape, 3), np.uint8)
+    for row, picture in enumerate(pictures):
+        cv2.remap(picture, x[row], y[row], cv2.INTER_LINEAR, colours[row], border)
+    return colours.reshape(*across.shape, 3)
 
 
 def spread(fov_rad: Reals, distortion: Reals) -> Reals:
@@ -90,10 +99,11 @@ def tip_offset(bend: Sideways, section_mm: Reals) -> tuple[Sideways, Reals]:
     return sideways_mm, section_mm * (1 - np.sinc(angle / np.pi))
 
 
-def after_backlash(motors: Reals, slack: Reals) -> Reals:
-    """What follows the motors, [time, ...], through play of `slack` to either side."""
-    low, high = motors - slack, motors + slack
-    followed = np.zeros_like(low)
+def after_backlash(travel: Reals, rates: Reals, slack: Reals) -> Reals:
+    """What follows motors that have run `travel`, [time, ...], through play of `slack` to either side."""
+    followed = np.zeros((len(travel), *rates.shape))
+    slack = slack + np.zeros_like(rates)  # broadcast once, and not at every step
     for step in range(1, len(followed)):
-        np.minimum(np.maximum(followed[step - 1], low[step]), high[step], out=followed[step])
+        motors = travel[step] * rates
+        np.minimum(np.maximum(followed[step - 1], motors - slack), motors + slack, out=followed[step])
     return followed
