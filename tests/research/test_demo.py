@@ -6,8 +6,7 @@ from endorsi.evidence.candidates import list_candidates
 from endorsi.evidence.trials import list_trials
 from endorsi.research.evolution import campaign
 from tests.builders import add_candidate
-
-TINY = ("--episodes", 3, "--trials", 2, "--steps", 2, "--time-limit", 1, "--jobs", 1)
+from tests.research.sizes import TINY_CAMPAIGN
 
 
 def test_the_demo_runs_to_gen4_and_resumes_after_an_interruption(endorsi, workspace, monkeypatch):
@@ -19,10 +18,10 @@ def test_the_demo_runs_to_gen4_and_resumes_after_an_interruption(endorsi, worksp
 
     with monkeypatch.context() as patch:
         patch.setattr(campaign, "run_trials", one_then_interrupt)
-        assert endorsi("demo", *TINY).code != 0
+        assert endorsi("demo", *TINY_CAMPAIGN).code != 0
     assert len(list_trials(workspace)) == 1
 
-    result = endorsi("demo", *TINY, "--json").json
+    result = endorsi("demo", *TINY_CAMPAIGN, "--json").json
     assert [(each["name"], each["trials"]) for each in result["generations"]] == [
         (f"gen{n}", 2) for n in (1, 2, 3, 4)
     ]
@@ -34,7 +33,7 @@ def test_the_demo_runs_to_gen4_and_resumes_after_an_interruption(endorsi, worksp
     assert len(workspace.ledger.events("authorisation")) == 4
     assert "gen4" in Path(result["report"]).read_text()
     assert endorsi("verify").code == 0
-    assert "begun with recipe hindsight" in endorsi("demo", *TINY, "--recipe", "paper").err
+    assert "begun with recipe hindsight" in endorsi("demo", *TINY_CAMPAIGN, "--recipe", "paper").err
 
 
 def test_the_demo_leaves_a_labs_folders_alone(endorsi, workspace, tmp_path):

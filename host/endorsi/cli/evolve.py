@@ -43,6 +43,7 @@ def evolve(
 ) -> None:
     """Make the next generation from PARENT's trials."""
     from endorsi.evidence.candidates import load_candidate
+    from endorsi.research.handover import KEPT_SOURCE, RECIPE
 
     is_file = recipe is not None and recipe.endswith(".py")
     if not is_file and recipe not in (*RECIPE_NAMES, "own", None):
@@ -50,7 +51,7 @@ def evolve(
     workspace = open_workspace()
     parent = load_candidate(workspace, parent_name)
     given = {key: value for key, value in options.items() if value is not None}
-    if is_file or recipe == "own" or (recipe is None and "forge/source/recipe.py" in parent.manifest.files):
+    if is_file or recipe == "own" or (recipe is None and KEPT_SOURCE + RECIPE in parent.manifest.files):
         if given:
             raise click.UsageError(f"--{next(iter(given))} goes with a built-in recipe. Set it in the code.")
         from endorsi.forge.retrain import retrain
@@ -99,6 +100,8 @@ def track(
 
     if point and not all(0 <= share <= 1 for share in point):
         raise click.UsageError("a click is x and y from 0 to 1.")
+    if frame and not point:
+        raise click.UsageError("--frame is the frame of a click. Add --click X Y.")
     result = preview(video, (frame, *point) if point else None, picture)
     show(as_json, result, result.describe())
 

@@ -1,3 +1,4 @@
+import cmath
 import math
 import shutil
 import subprocess
@@ -7,7 +8,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from endorsi.evidence.datasets import Description, load_dataset, new_dataset
+from endorsi.evidence.recordings import open_recording
 from endorsi.evidence.rigs import twin_rig
+from endorsi.evidence.trials import find_trial
 from endorsi.evidence.video import resize
 from endorsi.research.evolution.hindsight import geometry
 from endorsi.research.evolution.hindsight.aim import STOP, Aim
@@ -16,7 +20,10 @@ from endorsi.research.evolution.hindsight.footage import study_footage
 from endorsi.research.evolution.hindsight.recipe import hindsight, targets
 from endorsi.research.evolution.hindsight.tracking import Track, track
 from endorsi.research.evolution.hindsight.views import Views
+from endorsi.research.evolution.profiles import NEUTRAL
 from endorsi.research.evolution.recipe import Evidence
+from endorsi.research.evolution.trial import Trial
+from tests.builders import add_candidate, add_trial, picture
 from tests.policy_builders import SCALE, tiny_spec
 
 AIM = Aim(
@@ -92,6 +99,52 @@ def test_a_spot_on_the_lens_teaches_nothing(footages):
     stuck = [replace(f, track=Track(f.track.points[:1].repeat(len(f.numbers), 0), True)) for f in footages]
     found = reconstruct(stuck)
     assert (found.fitted, len(found.rejected)) == (None, len(footages))
+
+
+def test_a_picture_turned_against_the_motors_gives_no_targets(footages):
+    turned = [replace(f, track=Track(f.track.points * cmath.rect(1, 1.1), True)) for f in footages[:3]]
+    found = reconstruct(turned)
+    assert found.fitted is None
+    assert any("degrees off its axes" in reason for reason in found.rejected.values())
+
+
+def test_the_wait_for_a_label_does_not_move_the_key_frames(flown):
+    def studied(waited_ticks):
+        trial = flown.trials[0]
+        ticks = trial.recording.ticks
+        idle = ticks[-1:].repeat(waited_ticks)
+        idle["time_s"] += np.arange(1, waited_ticks + 1) / 20
+        trial.recording.ticks = np.concatenate([ticks, idle])
+        return study_footage(trial, 32)
+
+    prompt, slow = studied(40), studied(6000)
+    np.testing.assert_array_equal(slow.numbers, prompt.numbers)
+    np.testing.assert_array_equal(slow.travel, prompt.travel)
+
+
+def test_a_fallback_copies_the_executed_commands_when_the_child_loses_its_profile(flown, workspace):
+    entry = find_trial(workspace, add_trial(workspace, add_candidate(workspace), "S", ticks=12))
+    blank = Trial(open_recording(workspace, entry.id), entry.label)
+    blank.recording.ticks["limited"] = (1, 80, -120)
+
+    def copied(trials):
+        lesson = hindsight(Evidence(spec=tiny_spec(), generation=2, trials=trials))
+        return lesson.profile, {*map(tuple, lesson.draw(np.random.default_rng(0), 100).chunks[:, 0].tolist())}
+
+    profile, commands = copied([flown.trials[0], blank])
+    assert profile == NEUTRAL
+    assert (1, 80, -120) in commands
+    assert (2, 20, -30) not in commands
+    assert copied([blank]) == (None, {(2, 20, -30)})
+
+
+def test_a_source_that_always_bends_as_it_advances_is_not_rehearsed(flown, workspace):
+    with new_dataset(workspace, Description(name="weaving")) as draft, draft.episode(0) as episode:
+        for step in range(9):
+            episode.add(picture(step), step / 20, [17, 100, 0])
+    sources = [load_dataset(workspace, "weaving")]
+    lesson = hindsight(Evidence(spec=tiny_spec(), generation=2, trials=flown.trials[:1], sources=sources))
+    assert [use.rule for use in lesson.uses] == ["hindsight"]
 
 
 def test_the_target_is_to_stop_where_the_opening_was_lost(footages):

@@ -1,5 +1,8 @@
 import json
+import re
 from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import msgspec
@@ -7,9 +10,10 @@ import numpy as np
 import pytest
 import torch
 
-from endorsi.evidence.candidates import Manifest, load_candidate
+from endorsi.evidence.candidates import Manifest, load_candidate, revise
 from endorsi.evidence.recordings import open_recording
 from endorsi.evidence.trials import Label, label_trial, list_trials
+from endorsi.research.evolution import lineage
 from endorsi.research.evolution.hindsight.footage import study_footage
 from endorsi.research.evolution.lineage import evolve, picture_file
 from endorsi.research.evolution.paper import HEAD_ONLY
@@ -81,6 +85,32 @@ def test_a_recipe_meets_the_lineage_in_the_order_of_its_seeds(workspace, parent)
     assert [evidence.generation for evidence in met] == [2, 3]
     assert [trial.id for trial in met[1].trials] == [ids[3], ids[5], ids[7]]
     assert [trial.id for trial in met[1].earlier] == [trial.id for trial in met[0].trials]
+
+
+def test_the_manuals_recipe_runs_as_written(workspace, parent, monkeypatch):
+    page = (Path(__file__).parents[3] / "docs" / "evolution.md").read_text()
+    gen4 = revise(workspace, parent, "gen4")
+    trial = add_trial(workspace, gen4, ticks=12)
+    monkeypatch.chdir(workspace.root.parent)
+    Path("demo").symlink_to(workspace.root)
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
+    child = load_candidate(workspace, "gen5")
+    assert (child.manifest.recipe, child.manifest.trials) == ("gentler", (trial,))
+    assert changed_parts(gen4, child) == {"head"}
+
+
+@pytest.mark.parametrize(("size", "device"), [("small", "cpu"), ("published", "cuda")])
+def test_a_policy_of_the_published_size_is_taught_on_a_gpu_if_there_is_one(
+    workspace, parent, monkeypatch, size, device
+):
+    def interrupt(policy, lesson, name):
+        raise KeyboardInterrupt(lesson.effort.training.device)
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(lineage, "load_policy", lambda _: SimpleNamespace(spec=tiny_spec(size=size)))
+    monkeypatch.setattr(lineage, "teach", interrupt)
+    with pytest.raises(KeyboardInterrupt, match=device):
+        evolve(workspace, parent, lambda _: Lesson(draw=None, effort=HEAD_ONLY), "child")
 
 
 def test_kinds_are_never_pooled(endorsi, workspace, parent):

@@ -6,21 +6,9 @@ from endorsi.evidence.trials import list_trials
 from endorsi.research.evolution import arms
 from endorsi.research.evolution.profiles import PROFILES
 from tests.policy_builders import add_sources
+from tests.research.sizes import TINY_CAMPAIGN
 
-TINY = (
-    "--trials",
-    1,
-    "--steps",
-    2,
-    "--time-limit",
-    1,
-    "--evaluation-trials",
-    2,
-    "--training-seed",
-    4,
-    "--jobs",
-    1,
-)
+TINY = (*TINY_CAMPAIGN, "--trials", 1, "--evaluation-trials", 2, "--training-seed", 4)
 
 
 def test_lineages_share_gen1_and_a_rerun_repeats_nothing(endorsi, workspace, monkeypatch):
@@ -37,6 +25,12 @@ def test_lineages_share_gen1_and_a_rerun_repeats_nothing(endorsi, workspace, mon
 
     monkeypatch.setattr(arms, "run_trials", None)
     assert endorsi(*words).json == result
+
+
+def test_source_data_of_another_size_is_not_passed_off_as_the_size_asked_for(endorsi):
+    for scene in ("stomach", "colon"):
+        assert endorsi("data", "collect", "--scene", scene, "--episodes", 1).code == 0
+    assert "has 1 episodes, not 3" in endorsi("study", "evolution", "--part", "plate", *TINY).err
 
 
 def test_an_arm_shows_whether_its_time_limit_hid_successes(workspace):

@@ -77,3 +77,4 @@ def test_track_reports_the_gaps_of_any_video_and_draws_it(endorsi, tmp_path):
     (tmp_path / "text.mp4").write_text("not a video")
     assert "cannot read the video" in endorsi("track", tmp_path / "text.mp4").err
     assert ".png" in endorsi("track", tmp_path / "clip.mp4", "--picture", tmp_path / "clip.mp4").err
+    assert "Add --click" in endorsi("track", tmp_path / "clip.mp4", "--frame", 2).err

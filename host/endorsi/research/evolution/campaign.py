@@ -7,6 +7,7 @@ from itertools import groupby
 
 import msgspec
 
+from endorsi.errors import Refusal
 from endorsi.evidence.authorisations import attempts_left, authorise
 from endorsi.evidence.candidates import Candidate, Profile, freeze, frozen_names, load_candidate
 from endorsi.evidence.datasets import dataset_names
@@ -45,9 +46,9 @@ class Campaign:
     jobs: int | None = None
 
     def gen1(self, name: str) -> Candidate:
+        sources = self._sources()
         if frozen := self._frozen(name):
             return frozen
-        sources = self._sources()
         usual = gen1_preset(sources)
         settings = replace(usual.settings, seed=self.seed, steps=self.sizes.steps or usual.settings.steps)
         # At its best, so that the recipes which can only imitate have successes to imitate.
@@ -97,7 +98,15 @@ class Campaign:
         for scene, skill in SKILLS.items():
             if skill.task not in dataset_names(self.workspace):
                 collect(self.workspace, scene, episodes=self.sizes.episodes, jobs=self.jobs)
-        return find_sources(self.workspace, SKILLS["stomach"].task, SKILLS["colon"].task)
+        sources = find_sources(self.workspace, SKILLS["stomach"].task, SKILLS["colon"].task)
+        for dataset in (sources.tracking, sources.navigation):
+            episodes = len(dataset.manifest.episodes)
+            if dataset.manifest.source == "twin" and episodes != self.sizes.episodes:
+                raise Refusal(
+                    f"dataset {dataset.name} has {episodes} episodes, not {self.sizes.episodes}. "
+                    f"Use it with --episodes {episodes}, or start in a new workspace."
+                )
+        return sources
 
     @property
     def _scene(self) -> str:

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from endorsi.errors import Refusal
 from endorsi.evidence.candidates import Candidate, Manifest, Profile, check_new_name
 from endorsi.evidence.workspace import Workspace
 from endorsi.research.evolution.augment import flipped, recoloured, with_invented_past
@@ -72,7 +73,10 @@ def make_gen1(
 
 def mixture(sources: Sources, spec: PolicySpec) -> Draw:
     tracking, navigation = Skill(sources.tracking, spec.side_px), Skill(sources.navigation, spec.side_px)
-    advances = navigation.aligned_advances()
+    if not len(advances := navigation.aligned_advances):
+        raise Refusal(
+            f"dataset {navigation.name} never advances with little bending. Use a navigation dataset."
+        )
     # The paper's forward command: the mean over the quarter of navigation that bends least.
     advance = float(
         navigation.commands[navigation.bending <= np.quantile(navigation.bending, 0.25), 0].mean()

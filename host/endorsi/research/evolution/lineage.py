@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import msgspec
+import torch
 
 from endorsi.errors import Refusal
 from endorsi.evidence.candidates import Candidate, check_new_name, frozen_names, open_candidate
-from endorsi.evidence.datasets import Dataset, dataset_names, load_dataset
 from endorsi.evidence.files import read_json, to_json
 from endorsi.evidence.recordings import SEAL, SealFile, open_recording, seal_interrupted
 from endorsi.evidence.trials import Kind, TrialEntry, list_trials
@@ -16,7 +16,7 @@ from endorsi.evidence.workspace import Workspace
 from endorsi.research.evolution.profiles import TRACKING_SCALES, named_profile
 from endorsi.research.evolution.recipe import Evidence, Lesson, Recipe, Use, teach
 from endorsi.research.evolution.trial import Trial
-from endorsi.research.policies import freeze_policy, load_policy
+from endorsi.research.policies import freeze_policy, load_policy, source_datasets
 
 USES_FILE = "trials/uses.json"
 
@@ -53,7 +53,7 @@ def evolve(
             f"none of the {len(own)} trials of {parent.name} can be learned from: in {left_out[0].trial}, "
             f"for one, {left_out[0].note}. Label the trials, or run more."
         )
-    sources, missing = _sources(workspace, parent)
+    sources, missing = source_datasets(workspace, parent)
     evidence = Evidence(
         spec=policy.spec,
         generation=parent.manifest.details.get("generation", 1) + 1,
@@ -61,10 +61,12 @@ def evolve(
         earlier=[trial for trial in earlier if not trial.ineligibility],
         sources=sources,
     )
+    # A policy of the published size is what `train` makes on a GPU, and would take hours without it.
+    gpu = options.gpu or (policy.spec.size == "published" and torch.cuda.is_available())
     lesson = recipe(evidence)
     lesson = replace(
         lesson,
-        effort=lesson.effort.adjusted(options.steps, options.seed, options.gpu),
+        effort=lesson.effort.adjusted(options.steps, options.seed, gpu),
         uses=[*lesson.uses, *left_out],
         profile=profile or lesson.profile or parent.manifest.profile,
         instruction=options.instruction or lesson.instruction or parent.manifest.instruction,
@@ -166,10 +168,3 @@ def _open(workspace: Workspace, entry: TrialEntry) -> Trial:
         )
     recording.check()
     return Trial(recording, entry.label)
-
-
-def _sources(workspace: Workspace, parent: Candidate) -> tuple[list[Dataset], list[str]]:
-    """The lineage's source datasets, and the names of those that this workspace lacks."""
-    here, wanted = dataset_names(workspace), parent.manifest.datasets
-    missing = [name for name, digest in wanted.items() if here.get(name) != digest]
-    return [load_dataset(workspace, name) for name in wanted if name not in missing], missing

@@ -62,6 +62,7 @@ class Skill:
         self.commands = self.split.actions / np.array(dataset.manifest.scales, np.float32)
         self.bending = np.abs(self.commands[:, 1:]).max(axis=1)
         self.advancing = self.commands[:, 0] > ADVANCING
+        self.aligned_advances = np.flatnonzero(self.advancing & (self.bending < ALIGNED_BENDING))
 
     def pictures(self, steps: NDArray[np.int64]) -> Image:
         """At the policy's size."""
@@ -69,12 +70,3 @@ class Skill:
 
     def chunks(self, steps: NDArray[np.int64]) -> NDArray[np.float32]:
         return np.asarray(self.commands[self.split.window(steps, np.arange(CHUNK_STEPS))])
-
-    def aligned_advances(self) -> NDArray[np.int64]:
-        """The low-bending steps that move forward."""
-        steps = np.flatnonzero(self.advancing & (self.bending < ALIGNED_BENDING))
-        if not len(steps):
-            raise Refusal(
-                f"dataset {self.name} never advances with little bending. Use a navigation dataset."
-            )
-        return steps

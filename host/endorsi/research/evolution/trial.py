@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from endorsi.evidence.recordings import Recording
+from endorsi.evidence.recordings import Recording, Stage
 from endorsi.evidence.trials import Label, Outcome
 from endorsi.evidence.video import RATE_HZ, Image, resize
 from endorsi.research.evolution.samples import Commands
@@ -23,6 +23,7 @@ HALF_TICK_S = 0.5 / RATE_HZ
 class Trial:
     recording: Recording
     label: Label | None
+    stage: Stage = "proposed"  # of `chunks`: before the profile, or `limited` for what was executed
 
     @property
     def id(self) -> str:
@@ -55,10 +56,10 @@ class Trial:
         return None
 
     def chunks(self, numbers: NDArray[np.int64]) -> Commands:
-        """What the policy proposed, before its profile, from each of these frames on: [N, 8, 3]."""
+        """The commands from each of these frames on: [N, 8, 3]."""
         times_s = self.recording.frame_times_s[numbers, None] + np.arange(CHUNK_STEPS) / RATE_HZ
         nearest = np.searchsorted(self._driven["time_s"], times_s - HALF_TICK_S)
-        return np.asarray(self._driven["proposed"][nearest.clip(max=len(self._driven) - 1)])
+        return np.asarray(self._driven[self.stage][nearest.clip(max=len(self._driven) - 1)])
 
     def frames(self, numbers: NDArray[np.int64], spec: PolicySpec) -> Image:
         """What a policy saw at these frames: [N, spec.frames, side, side, 3], newest first."""

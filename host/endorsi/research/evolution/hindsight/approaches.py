@@ -1,5 +1,6 @@
 """Decides which trials the fit explains, and says why not of the others."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -22,6 +23,8 @@ MIN_ADVANCE = 0.15
 POINT_HELD_TO = 0.2
 # A shared value this many times its nominal one, or that many times less, is no longer the same rig.
 MAX_RATIO = 3.0
+# Targets take m3 to steer up the picture and m4 across it. Beyond this turn, each does the other's work.
+MAX_ROLL_DEG = 45.0
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,11 @@ def _fault(fit: Fit, row: int, is_edge: bool) -> str | None:
 
 
 def _implausible(shared: Quantities, rig: Rig) -> str | None:
+    if (roll_deg := abs(math.remainder(math.degrees(shared.roll_rad), 360))) > MAX_ROLL_DEG:
+        return (
+            f"bending moves the picture {roll_deg:.0f} degrees off its axes; "
+            "check the rig file's rotation and its motor signs"
+        )
     for name, value, prior in zip(Quantities._fields, shared, priors(rig), strict=True):
         if prior.is_ratio and not 1 / MAX_RATIO < (ratio := float(value) / prior.nominal) < MAX_RATIO:
             return (

@@ -1,5 +1,6 @@
 """What hindsight takes from one trial: a few frames, the opening in them, and how far each motor had run."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -13,6 +14,7 @@ from endorsi.research.evolution.hindsight.tracking import CLICKED_PX, TRACKING_P
 from endorsi.research.evolution.trial import Trial
 
 KEY_FRAMES = 40
+AFTER_STOP_S = 1.0
 
 
 @dataclass(frozen=True)
@@ -37,14 +39,22 @@ def study_footage(trial: Trial, side_px: int) -> Footage:
             f"the click of trial {trial.id} is on frame {click[0]}, but its last is "
             f"{len(recording.frame_times_s) - 1}. Give another with `endorsi trials label --click`."
         )
-    # A person may click on a frame after the stop.
-    last_needed = max(last, click[0]) if click else last
+    times_s, ticks = recording.frame_times_s[: last + 1], recording.ticks
+    # A cart records until the label is given, and how long that took must not move the key frames.
+    travel = _travel(ticks[ticks["time_s"] <= times_s[-1] + AFTER_STOP_S])
+    numbers = _key_frames(travel, times_s, trial)
     kept_px = max(side_px, TRACKING_PX)
-    frames = list(islice(recording.frames(max(kept_px, CLICKED_PX) if click else kept_px), last_needed + 1))
-    whole = track(frames, click)
-    travel = _travel(recording.ticks)
-    numbers = _key_frames(travel, recording.frame_times_s[: last + 1], trial)
-    pictures = np.stack([resize(frames[number], kept_px) for number in numbers])
+    pictures = np.empty((KEY_FRAMES, kept_px, kept_px, 3), np.uint8)
+
+    def frames() -> Iterator[Image]:
+        video = recording.frames(max(kept_px, CLICKED_PX) if click else kept_px)
+        # A person may click on a frame after the stop.
+        for number, frame in enumerate(islice(video, max(last, click[0] if click else 0) + 1)):
+            if number in numbers:
+                pictures[numbers == number] = resize(frame, kept_px)
+            yield frame
+
+    whole = track(frames(), click)
     return Footage(trial, numbers, pictures, Track(whole.points[numbers], whole.is_edge), travel)
 
 

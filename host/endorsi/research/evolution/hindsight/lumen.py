@@ -12,7 +12,7 @@ from endorsi.research.evolution.augment import flipped, recoloured, with_invente
 from endorsi.research.evolution.hindsight.aim import Aim
 from endorsi.research.evolution.hindsight.geometry import Sideways, pixel_grid, sample
 from endorsi.research.evolution.samples import Draw, Samples
-from endorsi.research.evolution.sources import Skill
+from endorsi.research.evolution.sources import Skill, advances
 from endorsi_models.spec import PolicySpec
 
 # Distances in a picture are shares of the way from its middle to its edge.
@@ -26,10 +26,16 @@ STOP_OFF_CENTRE = 0.45
 SMOOTH_SIDED = 0.4
 
 
-def lumen_views(navigation: Dataset, aim: Aim, spec: PolicySpec) -> Draw:
-    """While a demonstrator advances, the way on is in the middle. Moved, it is to be steered back."""
+def lumen_views(navigation: Dataset, aim: Aim, spec: PolicySpec) -> Draw | None:
+    """While a demonstrator advances, the way on is in the middle. Moved, it is to be steered back.
+
+    None for a dataset that never advances with little bending.
+    """
+    if not advances(navigation):
+        return None
     skill = Skill(navigation, spec.side_px)
-    steps = skill.aligned_advances()
+    if not len(steps := skill.aligned_advances):
+        return None
     grid = pixel_grid(spec.side_px).astype(np.complex64)
 
     def draw(rng: np.random.Generator, count: int) -> Samples:
@@ -49,7 +55,7 @@ def _moved(rng: np.random.Generator, picture: Image, from_way_on: Sideways) -> I
     width = np.abs(from_way_on)
     shift = complex(*rng.normal(0, STEP_SD, 2)) * (1 - np.minimum(width / AIMED_RING, 2))
     source = (from_way_on + shift) / rng.uniform(*ZOOMS)
-    moved = sample(picture, source.real, source.imag, cv2.BORDER_REFLECT)
+    moved = sample([picture], source.real[None], source.imag[None], cv2.BORDER_REFLECT)[0]
     if rng.random() > SMOOTH_SIDED:
         return moved
     facing = (source * cmath.rect(1, rng.uniform(0, math.tau))).real / (np.abs(source) + 0.05)

@@ -9,7 +9,7 @@ import numpy as np
 from endorsi.errors import Refusal
 from endorsi.evidence.files import write_whole
 from endorsi.evidence.video import fit_frame, read_frames, resize
-from endorsi.research.evolution.hindsight.picture import encode, strip
+from endorsi.research.evolution.hindsight.strips import encode, strip
 from endorsi.research.evolution.hindsight.tracking import CLICKED_PX, TRACKING_PX, Click, Track, track
 
 MAX_FRAMES = 6000

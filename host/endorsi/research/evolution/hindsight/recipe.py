@@ -19,7 +19,6 @@ from endorsi.research.evolution.paper import MAX_AVOIDANCE, imitate, instruction
 from endorsi.research.evolution.profiles import NEUTRAL
 from endorsi.research.evolution.recipe import Effort, Evidence, Lesson, Use
 from endorsi.research.evolution.samples import Draw, mix
-from endorsi.research.evolution.sources import advances
 from endorsi.research.evolution.trial import Trial
 from endorsi.threads import Job, run_jobs
 from endorsi_models.presets import preset
@@ -58,7 +57,9 @@ def hindsight(evidence: Evidence) -> Lesson:
             pictures[use.trial] = trial_picture(approach.footage, targets(approach, aim), use.note)
 
     failed = [footage for footage in footages if footage.trial.id in rejected]
-    fallback = imitate([footage.trial for footage in failed], spec, max_avoidance=MAX_AVOIDANCE)
+    # A child that gives up its parent's profile must copy what the motors did, not what was proposed.
+    copied = [replace(footage.trial, stage="limited") if aim else footage.trial for footage in failed]
+    fallback = imitate(copied, spec, max_avoidance=MAX_AVOIDANCE)
     for footage, use in zip(failed, fallback.uses, strict=True):
         uses.append(Use(use.trial, use.rule, f"no hindsight: {rejected[use.trial]}", warning=True))
         pictures[use.trial] = trial_picture(footage, None, uses[-1].note)
@@ -68,7 +69,7 @@ def hindsight(evidence: Evidence) -> Lesson:
 
     if fallback.draw is not None:
         parts.append((FALLBACK_WEIGHT * len(failed), fallback.draw))
-    lumens = [lumen_views(dataset, aim, spec) for dataset in evidence.sources if advances(dataset)]
+    lumens = [draw for dataset in evidence.sources if (draw := lumen_views(dataset, aim, spec))]
     draw = mix((1 - LUMEN_SHARE, mix(*parts)), *((LUMEN_SHARE / len(lumens), lumen) for lumen in lumens))
     # The targets are what the motors should do, so no gain may be laid over them.
     return Lesson(
@@ -111,7 +112,7 @@ def _by_setup(footages: Sequence[Footage]) -> dict[str, list[Footage]]:
     for footage in footages:
         header = footage.trial.recording.header
         rig, scene = header.rig, header.arming.conditions.scene
-        setups.setdefault(f"{rig.name} {rig.digest[:6]} {scene or ''}".strip(), []).append(footage)
+        setups.setdefault(f"{rig.name} (rig file {rig.digest[:6]}) {scene or ''}".strip(), []).append(footage)
     return setups
 
 

@@ -1,6 +1,6 @@
 """Where the opening is in each frame of a video."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -29,7 +29,7 @@ class Track:
         return np.asarray(np.isfinite(self.points).any(axis=1))
 
 
-def track(frames: Sequence[Image], click: Click | None = None) -> Track:
+def track(frames: Iterable[Image], click: Click | None = None) -> Track:
     """Follow the dark opening through square frames; with a click, what was clicked, both ways in time."""
     greys: list[Grey] = [np.asarray(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)) for frame in frames]
     side = len(greys[0])
