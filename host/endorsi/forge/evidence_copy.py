@@ -25,7 +25,7 @@ def copy_evidence(workspace: Workspace, parent: Candidate | None, folder: Path) 
         source, copy = workspace.trials / trial.id, folder / workspace.trials.name / trial.id
         copy.mkdir(parents=True)
         for name in (*recordings.SEALED_FILES, recordings.SEAL):
-            _duplicate(source / name, copy / name)
+            _duplicate(f"{source}/{name}", f"{copy}/{name}")  # a Path costs as much as the link
     paths: set[Path] = set()
     for candidate in candidates.list_candidates(workspace):
         paths |= {candidate.folder / candidates.MANIFEST, *candidate.paths().values()}
@@ -65,7 +65,7 @@ def _index(workspace: Workspace, parent: Candidate | None, sets: list[datasets.D
     )
 
 
-def _duplicate(source: Path, destination: Path) -> None:
+def _duplicate(source: Path | str, destination: Path | str) -> None:
     """A hard link costs no space, and is safe because the copy is only ever mounted read-only."""
     try:
         os.link(source, destination)
