@@ -6,7 +6,6 @@ from typing import Literal, get_args
 import numpy as np
 
 from endorsi.errors import Refusal
-from endorsi.evidence.trials import list_trials
 from endorsi.evidence.workspace import Workspace
 
 Stream = Literal["evaluation", "training", "tuning", "source", "preflight"]
@@ -39,7 +38,7 @@ class Seeds:
 def unused_training_seeds(workspace: Workspace, seed: int, count: int) -> Seeds:
     """The trials of `seed` that follow those which the workspace has recorded."""
     numbers = Seeds("training", seed, MAX_TRIALS).numbers()
-    recorded = (trial.arming.conditions.seed for trial in list_trials(workspace))
+    recorded = (int(number) for number in workspace.ledger.counts("arming", "conditions.seed") if number)
     last = max((number for number in recorded if number in numbers), default=numbers.start - 1)
     return Seeds("training", seed, count, first=last + 1 - numbers.start)
 
