@@ -74,7 +74,7 @@ def sandbox_options(command: Callable[..., None]) -> Callable[..., None]:
         )
         command(allowance=allowance, **others)
 
-    return click.option("--gpu", is_flag=True, help="Sandbox: let in the NVIDIA devices.")(with_allowance)
+    return click.option("--gpu", is_flag=True, help="Use the NVIDIA GPU, in the sandbox too.")(with_allowance)
 
 
 @click.command(short_help="Let a coding agent revise a policy, in a sandbox.")
