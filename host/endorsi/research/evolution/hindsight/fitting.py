@@ -147,15 +147,12 @@ class _Problem:
         q = self.quantities(deviations)
         spread = geometry.spread(q.fov_rad, q.distortion)
         # One guess's arrays fit a core's cache, and NumPy works on them without the interpreter's lock.
-        return np.stack(list(self.pool.map(self._errors, *self.poses(q), spread, q.distortion)))
+        guesses = map(Poses, *self.poses(q))
+        return np.stack(list(self.pool.map(self._errors, guesses, spread, q.distortion)))
 
-    def _errors(
-        self, miss_mm: Sideways, depth_mm: Reals, bend_rad: Sideways, roll_rad: Reals, *lens: Reals
-    ) -> Sideways:
+    def _errors(self, poses: Poses, *lens: Reals) -> Sideways:
         spread, distortion = (values[:, None, None] for values in lens)
-        miss_mm, depth_mm, bend_rad, roll_rad = (
-            v[..., None] for v in (miss_mm, depth_mm, bend_rad, roll_rad)
-        )
+        miss_mm, depth_mm, bend_rad, roll_rad = Poses._make(values[..., None] for values in poses)
         rays = geometry.to_world(geometry.rays_through(self.points, spread, distortion), bend_rad, roll_rad)
         outwards = rays.sideways * np.abs(depth_mm) - miss_mm * rays.ahead
         nearest_mm = miss_mm + outwards * (self.radius_mm / (np.abs(outwards) + 1e-9))

@@ -55,7 +55,7 @@ def _moved(rng: np.random.Generator, picture: Image, from_way_on: Sideways) -> I
     width = np.abs(from_way_on)
     shift = complex(*rng.normal(0, STEP_SD, 2)) * (1 - np.minimum(width / AIMED_RING, 2))
     source = (from_way_on + shift) / rng.uniform(*ZOOMS)
-    moved = sample([picture], source.real[None], source.imag[None], cv2.BORDER_REFLECT)[0]
+    moved: Image = sample([picture], source.real[None], source.imag[None], cv2.BORDER_REFLECT)[0]
     if rng.random() > SMOOTH_SIDED:
         return moved
     facing = (source * cmath.rect(1, rng.uniform(0, math.tau))).real / (np.abs(source) + 0.05)

@@ -127,7 +127,7 @@ class Warper:
         detail = self._detail(views, hits)
         if walls := {row: light.wall for row, light in enumerate(lights) if light.wall}:
             rows = list(walls)
-            some = _Hits(*(values[..., rows, :] for values in hits))
+            some = _Hits._make(values[..., rows, :] for values in hits)
             shade = self._wall_shade([views[row] for row in rows], list(walls.values()), some)
             replaced = ~some.through * np.array([[1 - views[row].lamp / WEAK_LAMP] for row in rows])
             for plane in detail:
@@ -170,7 +170,7 @@ class Warper:
         sideways_squared = seen[0] ** 2 + seen[1] ** 2
         across, down = seen[:2] * geometry.magnification(sideways_squared, seen[2], *map(float, self._lens))
         warped = geometry.sample([self._pictures[frame] for frame in frames], across, down)
-        light = np.stack([cv2.LUT(plane, LOG_LIGHT) for plane in cv2.split(warped)])
+        light = np.array([cv2.LUT(plane, LOG_LIGHT) for plane in cv2.split(warped)], np.float32)
         # What the frame did not show is filled with the plain surface, or with the opening's darkness.
         unseen = np.maximum(np.abs(across), np.abs(down)) > 1
         dark = unseen & hits.through & np.array([[not view.lost] for view in views])
