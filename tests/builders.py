@@ -50,9 +50,9 @@ def picture(index):
     return pixels
 
 
-def add_trial(workspace, candidate, outcome="S", ticks=4, kind="twin", note="", **conditions):
+def add_trial(workspace, candidate, outcome="S", ticks=4, kind="twin", note="", platform="er2", **conditions):
     """An authorised, sealed trial with a steady command. `outcome=None` leaves it unlabelled."""
-    rig = twin_rig()
+    rig = twin_rig(platform)
     authorise(workspace, candidate, rig, 1, "operator-1")
     writer = RecordingWriter(workspace, candidate, rig, kind, Conditions(**conditions))
     rows = np.zeros(ticks, TICK)

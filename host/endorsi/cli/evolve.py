@@ -35,6 +35,7 @@ steps_option = click.option(
 @click.option("--instruction", help="[default: the recipe's]")
 @click.option("--kind", type=click.Choice(["physical", "twin", "replay"]), help="Use only such trials.")
 @click.option("--scene", help="Use only the trials that were recorded under this scene.")
+@click.option("--platform", type=click.Choice(["er1", "er2", "er3"]), help="Use only its trials.")
 @sandbox_options
 @workspace_option
 @json_option

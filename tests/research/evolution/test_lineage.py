@@ -122,6 +122,14 @@ def test_kinds_are_never_pooled(endorsi, workspace, parent):
     ]
 
 
+def test_platforms_with_other_motor_units_are_never_pooled(endorsi, workspace, parent):
+    add_trial(workspace, parent, "S", ticks=12, platform="er3")
+    other = add_trial(workspace, parent, "S", ticks=12, platform="er1")
+    words = ("evolve", "parent", "--name", "child", "--recipe", "success-only", "--steps", 1)
+    assert "er1 and er2 and er3, whose units differ" in endorsi(*words).err
+    assert [use["trial"] for use in endorsi(*words, "--platform", "er1", "--json").json["uses"]] == [other]
+
+
 @pytest.mark.parametrize("rewrite_seal", [False, True])
 def test_an_altered_trial_is_refused(endorsi, workspace, parent, rewrite_seal):
     folder = workspace.trials / list_trials(workspace)[0].id

@@ -11,12 +11,14 @@ from endorsi.errors import Refusal
 from endorsi.evidence.candidates import Candidate, check_new_name, frozen_names, open_candidate
 from endorsi.evidence.files import read_json, to_json
 from endorsi.evidence.recordings import SEAL, SealFile, open_recording, seal_interrupted
+from endorsi.evidence.rigs import Platform
 from endorsi.evidence.trials import Kind, TrialEntry, list_trials
 from endorsi.evidence.workspace import Workspace
 from endorsi.research.evolution.profiles import TRACKING_SCALES, named_profile
 from endorsi.research.evolution.recipe import Evidence, Lesson, Recipe, Use, teach
 from endorsi.research.evolution.trial import Trial
 from endorsi.research.policies import freeze_policy, load_policy, source_datasets
+from endorsi_core import BOARD_OF
 
 USES_FILE = "trials/uses.json"
 
@@ -29,6 +31,7 @@ class Options:
     instruction: str | None = None
     kind: Kind | None = None  # None is the one kind that the lineage has
     scene: str | None = None  # None is every scene
+    platform: Platform | None = None  # None is every platform, if they share their motor units
     gpu: bool = False
 
 
@@ -134,10 +137,10 @@ def _lineage_trials(
     chosen = options.kind or _only_kind(parent, entries)
     entries = [entry for entry in entries if entry.arming.kind == chosen]
     entries.sort(key=lambda entry: (age[str(entry.arming.digest)], entry.arming.conditions.seed))
-    trials = [_open(workspace, entry) for entry in entries]
+    trials = _in_one_unit(parent, [_open(workspace, entry) for entry in entries], options.platform)
     own = [trial for trial in trials if trial.recording.header.arming.digest == parent.digest]
     if not own:
-        such = " of that kind and scene" if options.kind or options.scene else ""
+        such = " of that sort" if options.kind or options.scene or options.platform else ""
         raise Refusal(
             f"candidate {parent.name} has no trials{such} to learn from. "
             f"Make some with `endorsi authorise {parent.name}` and `endorsi run {parent.name}`."
@@ -156,6 +159,18 @@ def _only_kind(parent: Candidate, entries: Sequence[TrialEntry]) -> Kind | None:
             "To learn from them all the same, add --kind replay."
         )
     return next(iter(kinds), None)
+
+
+def _in_one_unit(parent: Candidate, trials: list[Trial], platform: Platform | None) -> list[Trial]:
+    """A unit bends ER1 twelve times faster than the others, so the same picture would have two targets."""
+    trials = [trial for trial in trials if platform in (None, trial.recording.header.rig.platform)]
+    platforms = sorted({trial.recording.header.rig.platform for trial in trials})
+    if len({BOARD_OF[each] for each in platforms}) > 1:
+        raise Refusal(
+            f"the lineage of {parent.name} has trials on {' and '.join(platforms)}, whose units differ. "
+            "Choose one with --platform."
+        )
+    return trials
 
 
 def _open(workspace: Workspace, entry: TrialEntry) -> Trial:
