@@ -69,14 +69,14 @@ def _add_trial(
     (folder / SEAL).write_bytes(to_json(SealFile(seal, event.hash)))
 
 
-def build_workspace(root: Path, trials: int = 5000) -> Workspace:
+def build_workspace(root: Path, trials: int = 5000, prefix: str = "gen") -> Workspace:
     """Trials of 30 s, shared among 8 generations and 5 scenes. It verifies; its candidates cannot run."""
     workspace, random = Workspace.create(root), np.random.default_rng(0)
     template = _template(root / ".template", random)
     parent = None
     with workspace.ledger.transaction():
         for generation, numbers in enumerate(np.array_split(np.arange(trials), GENERATIONS), 1):
-            manifest = Manifest(name=f"gen{generation}", parent=parent)
+            manifest = Manifest(name=f"{prefix}{generation}", parent=parent)
             candidate = freeze(workspace, manifest, {GRAPH: random.bytes(64)})
             parent = candidate.digest
             permit = authorise(workspace, candidate, twin_rig(), max(len(numbers), 1), "operator-1")

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 import pytest
 
+from benchmarks import commands as timed
 from endorsi.cli.main import endorsi
 
 ROOT = Path(__file__).parents[1]
@@ -52,6 +53,14 @@ def unknown_words(words):
             command = child
 
 
+def paths_below(command, path=()):
+    if not isinstance(command, click.Group):
+        return [" ".join(path)]
+    context = click.Context(command)
+    children = {name: command.get_command(context, name) for name in command.list_commands(context)}
+    return [leaf for name, child in children.items() for leaf in paths_below(child, (*path, name))]
+
+
 def anchors_of(page):
     headings = re.findall(r"^#+ (.+)$", page.read_text(), re.MULTILINE)
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
@@ -60,6 +69,11 @@ def anchors_of(page):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_command_in_the_manual_exists(page):
     assert [(words, wrong) for words in commands_in(page) if (wrong := list(unknown_words(words)))] == []
+
+
+def test_the_benchmark_times_every_command():
+    rows = [re.sub(r"^-w \S+ ", "", row) for group in ([timed.DEMO], *timed.GROUPS) for row in group]
+    assert [path for path in paths_below(endorsi) if not any(row.startswith(path) for row in rows)] == []
 
 
 def test_a_wrong_command_or_option_would_be_noticed():
