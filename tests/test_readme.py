@@ -5,15 +5,16 @@ import shlex
 import subprocess
 from pathlib import Path
 
+from tests.research.sizes import TINY_CAMPAIGN
+
 ROOT = Path(__file__).parents[1]
-TINY = ["--episodes", 3, "--trials", 2, "--steps", 2, "--time-limit", 1, "--jobs", 1]
 
 
 def test_the_readmes_commands_run(endorsi, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     recipe = subprocess.check_output(["make", "--dry-run", "demo"], cwd=ROOT, text=True)
     [demo] = re.findall(r"^\.venv/bin/endorsi (.+)$", recipe, re.MULTILINE)
-    assert "Report: " in endorsi(*demo.split(), *TINY).out
+    assert "Report: " in endorsi(*demo.split(), *TINY_CAMPAIGN).out
 
     commands = re.findall(r"^endorsi (.+)$", (ROOT / "README.md").read_text(), re.MULTILINE)
     assert len(commands) >= 4
