@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 
+import cv2
 import msgspec
 import numpy as np
 import torch
@@ -22,6 +23,7 @@ from endorsi.research.policies import (
     freeze_policy,
     lineage_details,
     load_policy,
+    load_spec,
     new_policy,
     refusing,
     source_datasets,
@@ -35,11 +37,18 @@ from endorsi_models.training import start_accelerator
 Video = Callable[[], Iterator[Image]]
 Clip = tuple[Video, NDArray[np.int64]]
 
-DEFAULT_FRAMES = {"cpu": 1000, "cuda": 20_000}
+GPU_FRAMES, CPU_FRAMES = 20_000, 8000
+# A CPU needs up to a second for each answer of these teachers.
+SLOW_KINDS, SLOW_FRAMES = ("vla", "diffusion"), 1000
 # Every tenth clip is kept back, to measure the student on frames that it never saw.
 HELD_OUT_EVERY = 10
 # A teacher that samples its chunks is averaged over this many draws.
 DRAWS = 4
+# A good teacher's trials never show it when to stop, so it is also asked about views that have gone astray.
+ASTRAY = 0.4  # of the frames
+ASTRAY_KINDS = {"covered": 0.45, "part": 0.4, "blank": 0.15}
+PART_SIDES = (0.15, 0.8)  # as shares of the frame's
+COVERING_PX = 80
 
 
 @refusing()
@@ -47,13 +56,19 @@ def distil(workspace: Workspace, parent: Candidate, name: str, choice: Choice) -
     """The teacher labels frames of its trials and training data. The student keeps its profile and limits."""
     check_new_name(workspace, name)
     plan = msgspec.structs.replace(choice, policy="v2", size="small").preset(parent.manifest.scales)
-    trials, clips = _clips(workspace, parent, choice.max_frames or DEFAULT_FRAMES[plan.settings.device])
+    on_cpu = SLOW_FRAMES if load_spec(parent).kind in SLOW_KINDS else CPU_FRAMES
+    affordable = GPU_FRAMES if plan.settings.device == "cuda" else on_cpu
+    trials, clips = _clips(workspace, parent, choice.max_frames or affordable)
     start_accelerator(plan.settings.device)
     teacher = load_policy(parent).to(plan.settings.device)
     spec = msgspec.structs.replace(
         plan.spec, frames=min(plan.spec.frames, teacher.spec.frames), still_units=teacher.spec.still_units
     )
-    lessons = [_label(teacher, spec, *clip) for clip in progress(clips, "Labelling", unit="clip")]
+    rng = np.random.default_rng(choice.seed)
+    lessons = [
+        _label(teacher, spec, clip, rng if number % HELD_OUT_EVERY else None)
+        for number, clip in enumerate(progress(clips, "Labelling", unit="clip"))
+    ]
     held_out = join(lessons[::HELD_OUT_EVERY])
     taught = join([lesson for number, lesson in enumerate(lessons) if number % HELD_OUT_EVERY])
     student = new_policy(spec, choice.seed)
@@ -107,20 +122,47 @@ def _clips(workspace: Workspace, parent: Candidate, max_frames: int) -> tuple[tu
     return tuple(recording.header.id for recording in recordings), clips
 
 
-def _label(teacher: Policy, student: PolicySpec, video: Video, steps: NDArray[np.int64]) -> Samples:
+def _label(teacher: Policy, student: PolicySpec, clip: Clip, rng: np.random.Generator | None) -> Samples:
+    """With `rng`, some of the views are made to go astray."""
+    video, steps = clip
     windows = np.maximum(steps[:, None] - np.arange(teacher.spec.frames), 0)
     needed = set(windows.ravel().tolist())
     kept = {
         step: pixels for step, pixels in zip(range(steps[-1] + 1), video(), strict=False) if step in needed
     }
+    views = [[kept[step] for step in window] for window in windows]
+    if rng:
+        views = [_astray(rng, view) if rng.random() < ASTRAY else view for view in views]
 
     def seen_by(spec: PolicySpec) -> Image:
-        return np.array(
-            [[resize(kept[step], spec.side_px) for step in window[: spec.frames]] for window in windows]
-        )
+        return np.array([[resize(frame, spec.side_px) for frame in view[: spec.frames]] for view in views])
 
     question = torch.from_numpy(seen_by(teacher.spec))
     draws = range(DRAWS if teacher.head.stochastic else 1)
     return Samples.of(
         seen_by(student), np.mean([teacher.predict(question, seed).numpy() for seed in draws], axis=0)
     )
+
+
+def _astray(rng: np.random.Generator, view: list[Image]) -> list[Image]:
+    """The view with its opening covered, a part that the opening may be out of, or one flat colour."""
+    whole = len(view[0])
+    match rng.choice(list(ASTRAY_KINDS), p=list(ASTRAY_KINDS.values())):
+        case "covered":
+            view = [_covered(resize(frame, COVERING_PX)) for frame in view]
+        case "part":
+            side = round(whole * rng.uniform(*PART_SIDES))
+            top, left = rng.integers(whole - side + 1, size=2)
+            view = [frame[top : top + side, left : left + side] for frame in view]
+        case "blank":
+            view = [rng.integers(256, size=(1, 1, 3), dtype=np.uint8)] * len(view)
+    sensor_noise = rng.integers(-3, 4, (len(view), whole, whole, 3), np.int16)
+    frames = [cv2.resize(frame, (whole, whole)) for frame in view] + sensor_noise
+    return list(frames.clip(0, 255).astype(np.uint8))
+
+
+def _covered(picture: Image) -> Image:
+    """Each dark patch, with its rim, is filled in from its surroundings."""
+    grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
+    dark = (grey < np.median(grey) / 2).astype(np.uint8)
+    return np.asarray(cv2.inpaint(picture, cv2.dilate(dark, np.ones((7, 7), np.uint8)), 3, cv2.INPAINT_NS))
