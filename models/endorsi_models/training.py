@@ -132,6 +132,8 @@ def _threads_for(policy: Policy) -> Iterator[None]:
 def start_accelerator(device: Device) -> Accelerator:
     """Join this process's group, if it has one. "cuda" then means the process's own GPU."""
     if device == "cpu" or torch.cuda.is_available():
+        # Or cuDNN would round float32 to 10 bits, and answer otherwise than the exported graph.
+        torch.backends.cudnn.allow_tf32 = False
         # accelerate keeps its first device for the life of a process, so only a group tells it of one.
         # The objective sets its own precision, whatever a launcher was told.
         accelerator = Accelerator(

@@ -103,3 +103,9 @@ def test_a_process_that_trained_on_the_cpu_may_still_use_its_gpu(monkeypatch):
     trained()
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     assert start_accelerator("cuda").is_main_process
+
+
+def test_float32_is_not_rounded_on_a_gpu(monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
+    trained()
+    assert not torch.backends.cudnn.allow_tf32
