@@ -12,7 +12,9 @@ from endorsi.evidence.authorisations import (
     next_authorisation,
     record_preflight,
     record_sign_check,
+    withdraw,
 )
+from endorsi.evidence.bundle import export_bundle, import_bundle
 from endorsi.evidence.recordings import RecordingWriter
 from endorsi.evidence.rigs import twin_rig
 from endorsi.evidence.trials import Conditions, list_trials
@@ -22,6 +24,11 @@ from endorsi.runtime.travel import NEUTRAL, load_pose, save_pose
 from tests.builders import add_candidate, add_rig
 
 CAMERA = "/dev/v4l/by-id/of-this-test"
+
+
+def carry(source, destination):
+    export_bundle(source, source.root / "bundle.zip")
+    import_bundle(destination, source.root / "bundle.zip")
 
 
 def test_racing_armings_cannot_outnumber_the_attempts(workspace):
@@ -93,6 +100,23 @@ def test_one_carts_sign_check_and_pose_do_not_count_on_another(workspace, tmp_pa
     record_sign_check(other, rig, {}, "operator-1")
     assert next_authorisation(other, candidate, rig) == permit
 
+    record_sign_check(other, rig, "M2 is reversed", "operator-1", passed=False)
+    carry(other, workspace)
+    with pytest.raises(Refusal, match="motor signs"):
+        next_authorisation(workspace, candidate, rig)
+
+
+def test_a_withdrawal_voids_what_another_copy_authorised_without_knowing_of_it(workspace, tmp_path):
+    candidate, rig = add_candidate(workspace), twin_rig()
+    cart = Workspace(shutil.copytree(workspace.root, tmp_path / "cart"))
+    assert withdraw(workspace, candidate.digest, None, "it scrapes") == 0
+    for _ in range(2):  # the second has a later turn than the withdrawal
+        authorise(cart, candidate, rig, 5, "operator-1")
+    carry(workspace, cart)
+    assert attempts_left(cart, candidate, rig) == 0
+    authorise(cart, candidate, rig, 2, "operator-1")
+    assert attempts_left(cart, candidate, rig) == 2
+
 
 def test_withdrawn_attempts_cannot_be_armed_until_someone_authorises_again(workspace, endorsi):
     candidate, twin, bench = add_candidate(workspace), twin_rig(), add_rig(workspace, "port", "clip.mp4")
@@ -100,14 +124,14 @@ def test_withdrawn_attempts_cannot_be_armed_until_someone_authorises_again(works
     authorise(workspace, candidate, bench, 5, "operator-1")
     RecordingWriter(workspace, candidate, twin, "twin", Conditions()).seal("operator")
 
-    withdraw = ("withdraw", "steady", "--operator", "operator-2", "--json", "--reason")
-    assert "needs a reason" in endorsi(*withdraw, " ").err
-    assert endorsi(*withdraw, "it scrapes", "--rig", "twin").json["withdrawn"] == 2
+    words = ("withdraw", "steady", "--operator", "operator-2", "--json", "--reason")
+    assert "needs a reason" in endorsi(*words, " ").err
+    assert endorsi(*words, "it scrapes", "--rig", "twin").json["withdrawn"] == 2
     with pytest.raises(Refusal, match=r"withdrawn by operator-2 \(it scrapes\)"):
         RecordingWriter(workspace, candidate, twin, "twin", Conditions())
     assert attempts_left(workspace, candidate, bench) == 5
-    assert endorsi(*withdraw, "everywhere").json["withdrawn"] == 5
-    assert "no authorised attempt left" in endorsi(*withdraw, "again").err
+    assert endorsi(*words, "everywhere").json["withdrawn"] == 5
+    assert "there is no rig bnech" in endorsi(*words, "a slip", "--rig", "bnech").err
 
     permit = authorise(workspace, candidate, twin, 1, "operator-1")
     assert next_authorisation(workspace, candidate, twin) == permit

@@ -7,7 +7,7 @@ import msgspec
 from endorsi.errors import Refusal
 from endorsi.evidence.candidates import Candidate
 from endorsi.evidence.ledger import Event
-from endorsi.evidence.rigs import Rig
+from endorsi.evidence.rigs import Rig, rig_names
 from endorsi.evidence.trials import MAX_NOTE_CHARACTERS
 from endorsi.evidence.workspace import Workspace
 
@@ -31,13 +31,17 @@ class Authorisation(msgspec.Struct, frozen=True):
     rig_digest: str
     trials: int
     override: str | None = None  # why it may run without a passed pre-flight check
+    after: tuple[str, ...] = ()  # the hashes of the candidate's withdrawals that its giver knew of
 
 
 class Withdrawal(msgspec.Struct, frozen=True):
-    """The ledger's `withdrawal` event; its subject is the candidate's digest."""
+    """The ledger's `withdrawal` event; its subject is the candidate's digest.
 
-    authorisations: tuple[str, ...]  # the hashes of those events
-    attempts: int  # how many they had left
+    It voids every authorisation that was given without knowing of it, in any copy of the workspace.
+    """
+
+    rig: str | None  # None is every rig
+    attempts: int  # how many were left, as far as this copy knew
     reason: str
 
 
@@ -72,13 +76,15 @@ def record_sign_check(
 
 
 def signs_checked(workspace: Workspace, rig: Rig, anywhere: bool = False) -> bool:
-    """Two carts can have the same rig file, so a check counts only in the copy of the workspace that made it.
+    """Two carts can have the same rig file, so a pass counts only in the copy of the workspace that made it.
 
-    `anywhere` is for a workstation, which may authorise what a cart will run.
+    A later failure counts wherever it was. `anywhere` is for a workstation, which authorises for a cart.
     """
-    checks = workspace.ledger.events("sign-check", subject=rig.wiring_digest)
-    checks = [event for event in checks if anywhere or event.chain == workspace.ledger.chain]
-    return bool(checks) and checks[-1].read(SignCheck).passed
+    for event in reversed(workspace.ledger.events("sign-check", subject=rig.wiring_digest)):
+        passed = event.read(SignCheck).passed
+        if not passed or anywhere or event.chain == workspace.ledger.chain:
+            return passed
+    return False
 
 
 def check_fit_to_run(
@@ -88,8 +94,9 @@ def check_fit_to_run(
         return
     if not signs_checked(workspace, rig, anywhere):
         raise Refusal(
-            f"the motor signs of rig {rig.name} have not passed a check as it is now wired, "
-            f"in this copy of the workspace. Run `endorsi rig calibrate --rig {rig.name}`."
+            f"the motor signs of rig {rig.name} have not passed a check as it is now wired"
+            f"{'' if anywhere else ', in this copy of the workspace'}. "
+            f"Run `endorsi rig calibrate --rig {rig.name}`."
         )
     preflight = latest_preflight(workspace, candidate)
     if not overridden and not (preflight and preflight.passed):
@@ -106,7 +113,8 @@ def authorise(
         raise Refusal("an authorisation needs an operator's name and at least one trial.")
     override = (override or "").strip() or None
     check_fit_to_run(workspace, candidate, rig, override is not None, anywhere=True)
-    entry = Authorisation(rig.name, rig.digest, trials, override)
+    known = tuple(event.hash for event in workspace.ledger.events("withdrawal", subject=candidate.digest))
+    entry = Authorisation(rig.name, rig.digest, trials, override, known)
     return workspace.ledger.append("authorisation", candidate.digest, entry, who)
 
 
@@ -117,27 +125,31 @@ def withdraw(
     if not 0 < len(reason.strip()) <= MAX_NOTE_CHARACTERS:
         raise Refusal(f"a withdrawal needs a reason, of at most {MAX_NOTE_CHARACTERS} characters.")
     with workspace.ledger.transaction():
-        unused = {
-            event.hash: left
-            for event, left in _attempts(workspace, digest).items()
-            if left and rig_name in (None, event.read(Authorisation).rig)
-        }
-        if not unused:
-            place = f" on rig {rig_name}" if rig_name else ""
-            raise Refusal(f"that candidate has no authorised attempt left{place}, so nothing was withdrawn.")
-        entry = Withdrawal(tuple(unused), sum(unused.values()), reason.strip())
-        workspace.ledger.append("withdrawal", digest, entry, who)
-    return entry.attempts
+        attempts = [
+            (event.read(Authorisation).rig, left) for event, left in _attempts(workspace, digest).items()
+        ]
+        known = sorted({*rig_names(workspace), *(rig for rig, _ in attempts)})
+        if rig_name not in (None, *known):
+            raise Refusal(f"there is no rig {rig_name}. Use one of {', '.join(known)}, or leave --rig out.")
+        unused = sum(left for rig, left in attempts if rig_name in (None, rig))
+        workspace.ledger.append("withdrawal", digest, Withdrawal(rig_name, unused, reason.strip()), who)
+    return unused
+
+
+def _withdrawal_of(permit: Event, withdrawals: list[Event]) -> Event | None:
+    entry = permit.read(Authorisation)
+    unknown = (event for event in withdrawals if event.hash not in entry.after)
+    return next((event for event in unknown if event.read(Withdrawal).rig in (None, entry.rig)), None)
 
 
 def _attempts(workspace: Workspace, digest: str) -> dict[Event, int]:
     """Each authorisation of a candidate, oldest first, with the attempts that it has left."""
     ledger = workspace.ledger
-    used = ledger.counts("arming", "authorisation")
-    withdrawals = (event.read(Withdrawal) for event in ledger.events("withdrawal", subject=digest))
-    withdrawn = {permit for entry in withdrawals for permit in entry.authorisations}
+    used, withdrawals = ledger.counts("arming", "authorisation"), ledger.events("withdrawal", subject=digest)
     return {
-        event: 0 if event.hash in withdrawn else max(event.read(Authorisation).trials - used[event.hash], 0)
+        event: 0
+        if _withdrawal_of(event, withdrawals)
+        else max(event.read(Authorisation).trials - used[event.hash], 0)
         for event in ledger.events("authorisation", subject=digest)
     }
 
@@ -165,8 +177,8 @@ def next_authorisation(workspace: Workspace, candidate: Candidate, rig: Rig) -> 
         check_fit_to_run(workspace, candidate, rig, overriding is not None)
         return overriding or unused[0]
     earlier = workspace.ledger.events("authorisation", subject=candidate.digest)
-    withdrawal = workspace.ledger.latest("withdrawal", candidate.digest)
-    if remaining and withdrawal and list(remaining)[-1].hash in withdrawal.read(Withdrawal).authorisations:
+    withdrawals = workspace.ledger.events("withdrawal", subject=candidate.digest)
+    if remaining and (withdrawal := _withdrawal_of(list(remaining)[-1], withdrawals)):
         cause = f"had its attempts withdrawn by {withdrawal.who} ({withdrawal.read(Withdrawal).reason})"
     elif remaining:
         cause = f"has used all its authorised attempts on rig {rig.name}"
