@@ -82,6 +82,7 @@ def test_other_labels_are_categories(saved):
         ("ann,bo,id\nS,S,1\nF,F,1\n", "row 3, column id: '1' is also the id of row 2"),
         ("ann,bo,id\nS,S,1\nF,F,Total\n", "row 3, column id: 'Total' sums up"),
         ("n,ann,bo,id\n1,S,S,a\n2,F,F,b\n", "the column n may be a rater's or a second id"),
+        ("video,ann,bo,clip\n101,S,S,a\n102,F,F,b\n", "the column video may be a rater's or a second id"),
         ("id,ann\n1,S\n2,F\n", "needs 2 to 50 raters"),
         ("id,ann,ann\n1,S,S\n2,F,F\n", "one name twice"),
     ],
@@ -141,7 +142,7 @@ def test_the_whole_file_settles_the_decimal_mark_of_every_arm(saved):
 @pytest.mark.parametrize(
     ("text", "ann"),
     [
-        ("ann,bo,ID\n7,2,1\n4,5,2\n", [7, 4]),
+        ("ann,bo,ID\n7,2,1\n4.5,5,2\n", [7, 4.5]),
         ("ann,Trial id,bo,note\n7.5,1,2,\n4,2,5,\n", [7.5, 4]),
         ("ann,bo,recording\n7.5,2,a1\n4,5,a2\n", [7.5, 4]),
         (",id,ann,bo\n0,1,7,2\n1,2,4,5\n", [7, 4]),

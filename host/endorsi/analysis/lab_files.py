@@ -139,9 +139,7 @@ def _id_column(sheet: Sheet, first: int, possible_raters: Sequence[int]) -> int:
     if not named:
         others = [position for position in possible_raters if _holds_names(sheet.texts(position))]
         return others[0] if len(others) == 1 and _holds_ratings(texts) else first
-    counts_rows = texts == [str(number + 1) for number in range(len(texts))]
-    could_be_ids = first in possible_raters and _all_differ(texts) and not _holds_ratings(texts)
-    if could_be_ids and (counts_rows or named[0] < possible_raters[-1]):
+    if first in possible_raters and _all_differ(texts) and not _holds_ratings(texts):
         raise Refusal(
             f"{sheet.path}: beside {sheet.header[named[0]]}, the column {sheet.header[first]} may be a "
             "rater's or a second id. Name every rater with --rater."
