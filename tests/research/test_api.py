@@ -21,7 +21,11 @@ from endorsi.research import api
 
 parent = api.parent()
 policy = api.load_policy(parent)
-evidence = api.evidence(parent, policy.spec)
+try:
+    api.evidence(parent, policy.spec)
+except Exception as refusal:
+    assert "units differ" in str(refusal)
+    evidence = api.evidence(parent, policy.spec, platform="er2")
 print(evidence.generation, [trial.outcome for trial in evidence.trials], len(evidence.earlier))
 lesson = api.paper(evidence)
 print(len(api.teach(policy, replace(lesson, effort=lesson.effort.adjusted(steps=2, seed=0)), "paper")))
@@ -46,6 +50,7 @@ def test_built_in_recipes_and_a_graph_with_state_work_inside_the_sandbox(workspa
     add_trial(workspace, parent, "S", ticks=12, kind="physical")
     add_trial(workspace, parent, None, ticks=12, kind="physical")
     add_trial(workspace, parent, "F", ticks=12, kind="twin")
+    add_trial(workspace, first, "S", ticks=12, kind="physical", platform="er1")
 
     with open_sandbox(workspace, parent, Allowance()) as sandbox:
         sandbox.write("recipe.py", RECIPE)

@@ -19,6 +19,7 @@ from endorsi.evidence.candidates import GRAPH, Candidate, Profile, open_candidat
 from endorsi.evidence.datasets import Dataset, open_dataset
 from endorsi.evidence.files import new_folder, read_json, to_json
 from endorsi.evidence.recordings import Recording
+from endorsi.evidence.rigs import Platform
 from endorsi.evidence.rounds import KINDS_BY_WEIGHT
 from endorsi.evidence.trials import Kind
 from endorsi.research import validation
@@ -27,7 +28,7 @@ from endorsi.research.evolution.hindsight.recipe import hindsight
 from endorsi.research.evolution.paper import avoidance_targets, paper, success_only
 from endorsi.research.evolution.recipe import Effort, Evidence, Lesson, teach
 from endorsi.research.evolution.samples import Samples, batches, join, mix
-from endorsi.research.evolution.trial import Trial
+from endorsi.research.evolution.trial import Trial, in_one_unit
 from endorsi.research.handover import (
     EVIDENCE,
     INDEX,
@@ -124,10 +125,13 @@ def datasets() -> dict[str, Dataset]:
     return {name: open_dataset(EVIDENCE / "datasets" / name) for name in _index().datasets}
 
 
-def trials(candidate: Candidate | None = None, kind: Kind | None = None) -> list[Trial]:
+def trials(
+    candidate: Candidate | None = None, kind: Kind | None = None, platform: Platform | None = None
+) -> list[Trial]:
     """The trials that can be learned from: those of one candidate, or all, with a person's driving.
 
     They are of one `kind`: by default physical if there are any, else twin, else replay.
+    ER1's are never pooled with another platform's: name a `platform` then.
     """
     entries = [
         entry
@@ -137,23 +141,25 @@ def trials(candidate: Candidate | None = None, kind: Kind | None = None) -> list
     ]
     kind = kind or min((entry.arming.kind for entry in entries), key=KINDS_BY_WEIGHT.index, default=None)
     found = (Trial(Recording(EVIDENCE / "trials" / e.id), e.label) for e in entries if e.arming.kind == kind)
-    return [trial for trial in found if not trial.ineligibility]
+    return in_one_unit([trial for trial in found if not trial.ineligibility], platform)
 
 
-def evidence(candidate: Candidate, spec: PolicySpec) -> Evidence:
+def evidence(candidate: Candidate, spec: PolicySpec, platform: Platform | None = None) -> Evidence:
     """What the built-in recipes take: the trials of a candidate and of its ancestors, and its source data."""
-    own = trials(candidate)
+    own = trials(candidate, platform=platform)
     if not own:
         raise Refusal(f"candidate {candidate.name} has no trials to learn from.")
     ancestors = [candidate]
     while (digest := ancestors[0].manifest.parent) in _index().candidates:
         ancestors.insert(0, _open(str(digest)))
     kind = own[0].recording.header.arming.kind
+    earlier = [trial for ancestor in ancestors[:-1] for trial in trials(ancestor, kind, platform)]
+    in_one_unit([*earlier, *own])
     return Evidence(
         spec=spec,
         generation=len(ancestors) + 1,
         trials=own,
-        earlier=[trial for ancestor in ancestors[:-1] for trial in trials(ancestor, kind)],
+        earlier=earlier,
         sources=[dataset for name, dataset in datasets().items() if name in candidate.manifest.datasets],
     )
 

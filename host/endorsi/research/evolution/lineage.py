@@ -16,9 +16,8 @@ from endorsi.evidence.trials import Kind, TrialEntry, list_trials
 from endorsi.evidence.workspace import Workspace
 from endorsi.research.evolution.profiles import TRACKING_SCALES, named_profile
 from endorsi.research.evolution.recipe import Evidence, Lesson, Recipe, Use, teach
-from endorsi.research.evolution.trial import Trial
+from endorsi.research.evolution.trial import Trial, in_one_unit
 from endorsi.research.policies import freeze_policy, load_policy, source_datasets
-from endorsi_core import BOARD_OF
 
 USES_FILE = "trials/uses.json"
 
@@ -137,7 +136,7 @@ def _lineage_trials(
     chosen = options.kind or _only_kind(parent, entries)
     entries = [entry for entry in entries if entry.arming.kind == chosen]
     entries.sort(key=lambda entry: (age[str(entry.arming.digest)], entry.arming.conditions.seed))
-    trials = _in_one_unit(parent, [_open(workspace, entry) for entry in entries], options.platform)
+    trials = in_one_unit([_open(workspace, entry) for entry in entries], options.platform)
     own = [trial for trial in trials if trial.recording.header.arming.digest == parent.digest]
     if not own:
         such = " of that sort" if options.kind or options.scene or options.platform else ""
@@ -159,18 +158,6 @@ def _only_kind(parent: Candidate, entries: Sequence[TrialEntry]) -> Kind | None:
             "To learn from them all the same, add --kind replay."
         )
     return next(iter(kinds), None)
-
-
-def _in_one_unit(parent: Candidate, trials: list[Trial], platform: Platform | None) -> list[Trial]:
-    """A unit bends ER1 twelve times faster than the others, so the same picture would have two targets."""
-    trials = [trial for trial in trials if platform in (None, trial.recording.header.rig.platform)]
-    platforms = sorted({trial.recording.header.rig.platform for trial in trials})
-    if len({BOARD_OF[each] for each in platforms}) > 1:
-        raise Refusal(
-            f"the lineage of {parent.name} has trials on {' and '.join(platforms)}, whose units differ. "
-            "Choose one with --platform."
-        )
-    return trials
 
 
 def _open(workspace: Workspace, entry: TrialEntry) -> Trial:

@@ -7,10 +7,13 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
+from endorsi.errors import Refusal
 from endorsi.evidence.recordings import Recording, Stage
+from endorsi.evidence.rigs import Platform
 from endorsi.evidence.trials import Label, Outcome
 from endorsi.evidence.video import RATE_HZ, Image, resize
 from endorsi.research.evolution.samples import Commands
+from endorsi_core import BOARD_OF
 from endorsi_models.spec import CHUNK_STEPS, PolicySpec
 
 # The reasons of ticks that followed a plan. At a travel limit, the other axes still do.
@@ -71,3 +74,15 @@ class Trial:
         video = enumerate(islice(self.recording.frames(), wanted.max() + 1))
         decoded = np.stack([resize(pixels, spec.side_px) for number, pixels in video if number in needed])
         return decoded[np.searchsorted(sorted(needed), wanted)]
+
+
+def in_one_unit(trials: list[Trial], platform: Platform | None = None) -> list[Trial]:
+    """Those of `platform`, or all. ER1 bends twelve times faster a unit, so its targets fit no other's."""
+    trials = [trial for trial in trials if platform in (None, trial.recording.header.rig.platform)]
+    platforms = sorted({trial.recording.header.rig.platform for trial in trials})
+    if len({BOARD_OF[each] for each in platforms}) > 1:
+        raise Refusal(
+            f"these trials ran on {' and '.join(platforms)}, whose units differ. "
+            "Choose one with --platform, or with `platform=` in a recipe."
+        )
+    return trials
