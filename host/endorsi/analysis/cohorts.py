@@ -9,7 +9,7 @@ from endorsi.analysis.outcomes import Attempt, Cohort
 from endorsi.errors import Refusal
 from endorsi.evidence.candidates import Freeze
 from endorsi.evidence.history import History
-from endorsi.evidence.protocols import Protocol, is_blinded
+from endorsi.evidence.protocols import Protocol, blinded_protocols
 from endorsi.evidence.rigs import TWIN
 from endorsi.evidence.rounds import KINDS_BY_WEIGHT
 from endorsi.evidence.trials import Kind, TrialEntry, trials_in
@@ -67,7 +67,7 @@ class Record:
         self.trials = trials_in(self.events)
         self.freezes = {event.subject: event.read(Freeze) for event in self.events if event.kind == "freeze"}
         self.protocols = {e.subject: e.read(Protocol) for e in self.events if e.kind == "protocol"}
-        self.blinded = [name for name in self.protocols if is_blinded(workspace, name)]
+        self.blinded = blinded_protocols(workspace)
 
     @property
     def notes(self) -> list[str]:

@@ -141,6 +141,10 @@ def is_blinded(workspace: Workspace, name: str) -> bool:
     return bool(event and event.read(Protocol).blind) and not workspace.ledger.latest("unblinding", name)
 
 
+def blinded_protocols(workspace: Workspace) -> list[str]:
+    return [name for name in dict.fromkeys(protocol_names(workspace)) if is_blinded(workspace, name)]
+
+
 def unblind(workspace: Workspace, name: str, reason: str, who: str | None = None) -> None:
     with workspace.ledger.transaction():
         progress = read_progress(workspace, name)

@@ -21,7 +21,8 @@ from endorsi.evidence.trials import Arming, Seal
 from endorsi.evidence.workspace import Workspace
 from endorsi.threads import Job, run_jobs
 
-Check = Callable[[Event], Iterator[str]]  # yields problems, or raises the one that ends it
+# Yields problems, and "" wherever it can be stopped. It raises the problem that ends it.
+Check = Callable[[Event], Iterator[str]]
 
 # While a bundle is imported, a file with this prefix lists the trials that arrive ahead of their events.
 IMPORTING_PREFIX = ".importing-"
@@ -110,6 +111,7 @@ class _Inspection:
         for entry in datasets.open_dataset(folder).manifest.episodes:
             digests = {folder / entry.path / file: digest for file, digest in entry.files.items()}
             yield from self._check_files(owner, digests)
+            yield ""
 
     def _check_trial(self, event: Event) -> Iterator[str]:
         folder, owner = self._workspace.trials / event.subject, f"trial {event.subject}"
@@ -193,12 +195,12 @@ def _on_every_core(check: Check, events: list[Event], label: str) -> list[str]:
         try:
             for problem in check(event):
                 found[event].append(problem)
+                yield
         except (Refusal, OSError) as error:
             found[event].append(str(error))
-        yield
 
     run_jobs([job(event) for event in events], label, "it")
-    return [problem for problems in found.values() for problem in problems]
+    return [problem for problems in found.values() for problem in problems if problem]
 
 
 def _has_ticks(folder: Path) -> bool:

@@ -9,7 +9,7 @@ import msgspec
 from endorsi.evidence import candidates, datasets, recordings
 from endorsi.evidence.candidates import Candidate
 from endorsi.evidence.files import to_json
-from endorsi.evidence.protocols import is_blinded, protocol_names
+from endorsi.evidence.protocols import blinded_protocols
 from endorsi.evidence.trials import list_trials
 from endorsi.evidence.workspace import Workspace
 from endorsi.research.handover import INDEX, Index
@@ -46,7 +46,7 @@ def copy_evidence(workspace: Workspace, parent: Candidate | None, folder: Path) 
 
 def _index(workspace: Workspace, parent: Candidate | None, sets: list[datasets.Dataset]) -> Index:
     # The agent's words reach the terminal and the report, where they would unblind the operator.
-    blinded = {name for name in protocol_names(workspace) if is_blinded(workspace, name)}
+    blinded = blinded_protocols(workspace)
     trials = [
         msgspec.structs.replace(trial, operator="")  # the agent may pass on whatever it reads
         for trial in list_trials(workspace)

@@ -10,11 +10,12 @@ from endorsi.evidence.candidates import list_candidates
 from endorsi.evidence.datasets import Draft, load_dataset, read_all_episodes
 from endorsi.evidence.episodes import Episode
 from endorsi.evidence.files import new_folder, partial
+from endorsi.evidence.protocols import blinded_protocols
 from endorsi.evidence.recordings import seal_interrupted
 from endorsi.evidence.workspace import Workspace
 from endorsi.research.data.lerobot_export import write_lerobot
 from endorsi.research.data.takes import Framing, Unalignable, resample, write_takes
-from endorsi.research.data.trials import blinded_protocols, common_platform, trial_take, trials_named
+from endorsi.research.data.trials import common_platform, trial_take, trials_named
 
 
 class Exported(msgspec.Struct, frozen=True):

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from endorsi.errors import Refusal
-from endorsi.evidence.protocols import is_blinded
 from endorsi.evidence.recordings import open_recording
 from endorsi.evidence.rigs import Platform
 from endorsi.evidence.trials import TELEOP, TrialEntry, find_trial, list_trials
@@ -52,11 +51,6 @@ def trials_named(workspace: Workspace, name: str, withheld: Sequence[str]) -> li
     if not chosen:
         raise Refusal(f"there is no trial of or named {name}. `endorsi trials list` shows those there are.")
     return chosen
-
-
-def blinded_protocols(workspace: Workspace) -> list[str]:
-    names = dict.fromkeys(event.subject for event in workspace.ledger.events("protocol"))
-    return [name for name in names if is_blinded(workspace, name)]
 
 
 def common_platform(workspace: Workspace, entries: Sequence[TrialEntry]) -> Platform:
