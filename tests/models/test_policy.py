@@ -45,7 +45,8 @@ def test_diffusion_samples_as_diffusers_ddim_does():
         clip_sample=False,
     )
     scheduler.set_timesteps(len(diffusion.SAMPLING_LEVELS))
-    head, tokens, noise = diffusion.DiffusionHead(4, (8, 16)), torch.randn(2, 1, 4), torch.randn(2, 8, 3)
+    torch.manual_seed(0)
+    head, tokens, noise = diffusion.DiffusionHead(4, (32, 64)), torch.randn(2, 1, 4), torch.randn(2, 8, 3)
     chunk = noise
     for level in scheduler.timesteps:
         chunk = scheduler.step(head.denoise(tokens, chunk, level.expand(2)), level, chunk).prev_sample
