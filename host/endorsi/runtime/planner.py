@@ -119,8 +119,10 @@ def _open_session(graph: bytes, data: Mapping[str, bytes], provider: Provider, t
         options.add_external_initializers_from_files_in_memory(
             list(data), list(data.values()), [len(content) for content in data.values()]
         )
+    # By default CUDA rounds to TF32, and the graph was checked and scored in full fp32.
+    providers = [(CUDA, {"use_tf32": "0"}) if wanted == CUDA else CPU]
     try:
-        session = onnxruntime.InferenceSession(graph, options, providers=[wanted], enable_fallback=False)
+        session = onnxruntime.InferenceSession(graph, options, providers=providers, enable_fallback=False)
     except Exception as error:
         raise Refusal(f"ONNX Runtime cannot load the policy's graph on {wanted}: {error}") from error
     if session.get_providers()[0] != wanted:
