@@ -94,7 +94,7 @@ GROUPS = (
     ],
     ["distil gen4 --name student{n} --steps {100|1000}"],
     [
-        "compose zs-a --steps {50|500}",
+        "compose zs-a --navigation navigation --steps {50|500}",
         "study composition --trials {5|20}",
     ],
     ["evolve {gen1|gen3} --name paper{n} --recipe paper"],
