@@ -2,6 +2,7 @@
 PYTHON ?= python3
 RUNTIME ?= cpu
 BIN := .venv/bin
+BENCH := build/bench
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 C_SOURCES := $(shell find bindings firmware/core firmware/boards -name '*.[ch]')
@@ -39,13 +40,21 @@ verify: .venv/.with-$(RUNTIME),dev firmware
 	$(BIN)/python tools/install_renode.py
 	$(BIN)/pytest -m slow
 
-# docs/performance.md lists the longer benchmarks, and those that need LeRobot.
-bench: .venv/.with-$(RUNTIME),dev demo
+# LEROBOT_PYTHON, the interpreter of LeRobot's own environment, adds the comparisons with it.
+bench: .venv/.with-$(RUNTIME),dev
 	@tools/apt.sh $(TEST_PACKAGES)
-	$(BIN)/python -m benchmarks.commands demo
+	rm -rf $(BENCH) && mkdir -p build
+	$(BIN)/python -m benchmarks.commands $(BENCH)
 	$(BIN)/python -m benchmarks.console
-	$(BIN)/python -m benchmarks.twin
+	$(BIN)/python -m benchmarks.twin --demo $(BENCH)
+	$(BIN)/python -m benchmarks.cart $(BENCH) gen4 $$(ls $(BENCH)/trials/*/video.mp4 | head -n 1)
 	$(BIN)/python -m benchmarks.tick
+ifdef LEROBOT_PYTHON
+	$(BIN)/python -m benchmarks.loader
+	$(BIN)/endorsi -w $(BENCH) train --name act --dataset navigation --policy act --size published \
+		--steps 40 --batch-size 4 --int8
+	$(BIN)/python -m benchmarks.lerobot_act $(LEROBOT_PYTHON) $(BENCH) act act-int8
+endif
 
 clean:
 	rm -rf .venv .pio .tools build dist
