@@ -46,6 +46,8 @@ def test_the_demo_leaves_a_labs_folders_alone(endorsi, workspace, tmp_path):
 @pytest.mark.slow
 @pytest.mark.timeout(1800)
 def test_the_full_demo_learns_to_pass_the_plate(endorsi):
-    first, *_, last = endorsi("demo", "--json").json["generations"]
-    assert first["success"] < 15
+    *_, last = endorsi("demo", "--json").json["generations"]
     assert (last["success"] >= 20, last["emergency"]) == (True, 0)
+    # Rounding alone moves Gen1 by five of its 21 trials, so the gain is measured on more.
+    before, after = (endorsi("evaluate", name, "--json").json["success"] for name in ("gen1", "gen4"))
+    assert after >= max(before + 20, 190)
