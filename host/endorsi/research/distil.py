@@ -1,6 +1,7 @@
 """`distil`: a small policy that imitates a large one, for a cart with no GPU."""
 
 import sys
+import threading
 from collections.abc import Callable, Iterator
 
 import cv2
@@ -15,7 +16,6 @@ from endorsi.evidence.recordings import open_recording
 from endorsi.evidence.trials import list_trials
 from endorsi.evidence.video import Image, resize
 from endorsi.evidence.workspace import Workspace
-from endorsi.progress import progress
 from endorsi.research.choices import Choice
 from endorsi.research.evolution.samples import Samples, batches, evenly, join
 from endorsi.research.policies import (
@@ -29,11 +29,12 @@ from endorsi.research.policies import (
     source_datasets,
 )
 from endorsi.research.scoring import score
+from endorsi.threads import Job, run_jobs
 from endorsi_models.policy import Policy
 from endorsi_models.spec import PolicySpec
 from endorsi_models.training import start_accelerator
 
-# What opens a video, and the steps of it to label. One is open at a time.
+# What opens a video, and the steps of it to label.
 Video = Callable[[], Iterator[Image]]
 Clip = tuple[Video, NDArray[np.int64]]
 
@@ -64,11 +65,7 @@ def distil(workspace: Workspace, parent: Candidate, name: str, choice: Choice) -
     spec = msgspec.structs.replace(
         plan.spec, frames=min(plan.spec.frames, teacher.spec.frames), still_units=teacher.spec.still_units
     )
-    rng = np.random.default_rng(choice.seed)
-    lessons = [
-        _label(teacher, spec, clip, rng if number % HELD_OUT_EVERY else None)
-        for number, clip in enumerate(progress(clips, "Labelling", unit="clip"))
-    ]
+    lessons = _label(teacher, spec, clips, choice.seed)
     held_out = join(lessons[::HELD_OUT_EVERY])
     taught = join([lesson for number, lesson in enumerate(lessons) if number % HELD_OUT_EVERY])
     student = new_policy(spec, choice.seed)
@@ -122,26 +119,36 @@ def _clips(workspace: Workspace, parent: Candidate, max_frames: int) -> tuple[tu
     return tuple(recording.header.id for recording in recordings), clips
 
 
-def _label(teacher: Policy, student: PolicySpec, clip: Clip, rng: np.random.Generator | None) -> Samples:
-    """With `rng`, some of the views are made to go astray."""
+def _label(teacher: Policy, student: PolicySpec, clips: list[Clip], seed: int) -> list[Samples]:
+    """Clips are decoded on every core, and the teacher answers for one at a time."""
+    lessons: dict[int, Samples] = {}
+    asking, draws = threading.Lock(), range(DRAWS if teacher.head.stochastic else 1)
+
+    def job(number: int) -> Job:
+        rng = np.random.default_rng([seed, number]) if number % HELD_OUT_EVERY else None
+        views = _views(clips[number], teacher.spec.frames, rng)
+        sides = {teacher.spec.side_px, student.side_px}
+        seen = {side: np.array([[resize(frame, side) for frame in view] for view in views]) for side in sides}
+        question = torch.from_numpy(seen[teacher.spec.side_px])
+        with asking:
+            yield
+            answer = np.mean([teacher.predict(question, draw).numpy() for draw in draws], axis=0)
+        lessons[number] = Samples.of(seen[student.side_px][:, : student.frames], answer)
+
+    run_jobs([job(number) for number in range(len(clips))], "Labelling", "clip")
+    return [lessons[number] for number in range(len(clips))]
+
+
+def _views(clip: Clip, frames: int, rng: np.random.Generator | None) -> list[list[Image]]:
+    """Each step's frame and those before it. With `rng`, some of the views are made to go astray."""
     video, steps = clip
-    windows = np.maximum(steps[:, None] - np.arange(teacher.spec.frames), 0)
+    windows = np.maximum(steps[:, None] - np.arange(frames), 0)
     needed = set(windows.ravel().tolist())
     kept = {
         step: pixels for step, pixels in zip(range(steps[-1] + 1), video(), strict=False) if step in needed
     }
     views = [[kept[step] for step in window] for window in windows]
-    if rng:
-        views = [_astray(rng, view) if rng.random() < ASTRAY else view for view in views]
-
-    def seen_by(spec: PolicySpec) -> Image:
-        return np.array([[resize(frame, spec.side_px) for frame in view[: spec.frames]] for view in views])
-
-    question = torch.from_numpy(seen_by(teacher.spec))
-    draws = range(DRAWS if teacher.head.stochastic else 1)
-    return Samples.of(
-        seen_by(student), np.mean([teacher.predict(question, seed).numpy() for seed in draws], axis=0)
-    )
+    return [_astray(rng, view) if rng and rng.random() < ASTRAY else view for view in views]
 
 
 def _astray(rng: np.random.Generator, view: list[Image]) -> list[Image]:
