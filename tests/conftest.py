@@ -1,6 +1,7 @@
 import json
 import os
 import secrets
+import signal
 import sys
 from dataclasses import dataclass
 
@@ -11,6 +12,8 @@ from endorsi.evidence.workspace import Workspace
 
 # Trials armed by one test process must not suspend the sandboxes of another.
 os.environ["ENDORSI_INTERLOCK"] = f"test-{secrets.token_hex(4)}"
+# A shell makes its background jobs ignore Ctrl-C, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

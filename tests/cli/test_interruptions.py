@@ -106,10 +106,8 @@ def test_a_demo_that_is_signalled_ever_later_verifies_each_time_and_then_ends(wo
     """Collection, training, trials in worker processes, evolution and the report are each cut short."""
     sizes = "--episodes 3 --trials 2 --steps 20 --time-limit 2 --jobs 2"
     command = [sys.executable, "-m", "endorsi", "demo", workspace.root, *sizes.split()]
-    # A shell makes its background jobs, and so their children, ignore the signal.
-    options = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), "start_new_session": True}
     for attempt in range(1, 200):
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options) as demo:
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as demo:
             with suppress(subprocess.TimeoutExpired):
                 demo.wait(0.4 * attempt)
             if demo.poll() is None:
