@@ -1,6 +1,6 @@
 """What one arming of the loop is to do."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -16,7 +16,6 @@ from endorsi_core.constants import (
     STILL_UNITS,
     THOUSANDTHS,
     UNIT_SECOND,
-    Lease,
 )
 from endorsi_core.descriptions import BOARDS, BoardInfo
 
@@ -42,7 +41,6 @@ class LoopConfig:
 
     board: BoardInfo = BOARDS["six"]
     by_hand: bool = False  # There is no policy, and only a takeover moves anything.
-    leases: Collection[Lease] = ()  # Which of DRIVER and SENSOR must be renewed too.
     decoding: str = "newest"
     ensemble_k: float = 0.0
     gain: Sequence[float] = (1.0,) * SLOTS
@@ -92,8 +90,6 @@ class LoopConfig:
         fields = {
             "wiring": self._wiring(),
             "by_hand": self.by_hand,
-            "needs_driver": Lease.DRIVER in self.leases,
-            "needs_sensor": Lease.SENSOR in self.leases,
             "ensemble": self.decoding == "ensemble",
             "ensemble_k": self.ensemble_k,
             "profile": profile | {"smoothing_s": self.smoothing_s},

@@ -52,8 +52,6 @@ class Lease(IntEnum):
     OPERATOR = lib.LEASE_OPERATOR
     RECORDER = lib.LEASE_RECORDER
     CAMERA = lib.LEASE_CAMERA
-    DRIVER = lib.LEASE_DRIVER
-    SENSOR = lib.LEASE_SENSOR
 
 
 class Reason(IntEnum):
@@ -91,7 +89,6 @@ class Reason(IntEnum):
     CLOSED = lib.REASON_CLOSED
     CAMERA_SILENT = lib.REASON_CAMERA_SILENT
     DRIVER_ERROR = lib.REASON_DRIVER_ERROR
-    DRIVER_SILENT = lib.REASON_DRIVER_SILENT
     SENSOR_LIMIT = lib.REASON_SENSOR_LIMIT
     SENSOR_SILENT = lib.REASON_SENSOR_SILENT
     SENSOR_BROKEN = lib.REASON_SENSOR_BROKEN
@@ -153,7 +150,6 @@ _SENTENCES = {
     Reason.CLOSED: "The link to the board was closed.",
     Reason.CAMERA_SILENT: "No new picture for 500 ms: the camera has stalled or frozen. Check its cable.",
     Reason.DRIVER_ERROR: "The robot's driver failed. Check the robot, and start again.",
-    Reason.DRIVER_SILENT: "The robot's driver did not answer for 500 ms. Check the robot, and start again.",
     Reason.SENSOR_LIMIT: "A sensor passed its limit. Back the scope away by hand control before going on.",
     Reason.SENSOR_SILENT: "A sensor has gone silent. Check its cable.",
     Reason.SENSOR_BROKEN: "A sensor on the board reads as cut or shorted. Check its wires.",

@@ -128,18 +128,6 @@ def test_a_hung_key_reader_or_recorder_ends_motion_in_550_ms(moving, lease, reas
 
 
 @pytest.mark.parametrize(
-    ("lease", "reason"), [(Lease.DRIVER, Reason.DRIVER_SILENT), (Lease.SENSOR, Reason.SENSOR_SILENT)]
-)
-def test_a_silent_driver_or_sensor_ends_motion_in_550_ms_if_the_rig_has_one(moving, lease, reason):
-    moving.leases = [Lease.OPERATOR, Lease.RECORDER]
-    assert moving.run(12)["armed"].all()
-    bench = Bench(leases=[lease]).started(ticks=12)
-    bench.leases.remove(lease)
-    assert bench.ms_until_still() == 500
-    assert_latched(bench, reason)
-
-
-@pytest.mark.parametrize(
     ("harm", "reason"),
     [
         (lambda board: board.set_analog(2, 2000), Reason.SENSOR_LIMIT),

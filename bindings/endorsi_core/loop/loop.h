@@ -22,13 +22,11 @@
 /* The board holds a command no longer than this, so a longer pause between ticks ends the motion. */
 #define STALL_NS 150000000
 
-typedef enum { LEASE_OPERATOR, LEASE_RECORDER, LEASE_CAMERA, LEASE_DRIVER, LEASE_SENSOR, LEASE_COUNT } lease_t;
+typedef enum { LEASE_OPERATOR, LEASE_RECORDER, LEASE_CAMERA, LEASE_COUNT } lease_t;
 
 typedef struct {
     wiring_t wiring;
     bool by_hand; /* There is no policy. */
-    bool needs_driver;
-    bool needs_sensor;
     bool ensemble;
     double ensemble_k;
     profile_settings_t profile;

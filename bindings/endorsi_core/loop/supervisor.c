@@ -67,12 +67,6 @@ reason_t supervise(const loop_t *loop, int64_t now_ns)
     if (has_lapsed(loop, LEASE_RECORDER, now_ns)) {
         return REASON_RECORDER_LEASE;
     }
-    if (loop->config.needs_driver && has_lapsed(loop, LEASE_DRIVER, now_ns)) {
-        return REASON_DRIVER_SILENT;
-    }
-    if (loop->config.needs_sensor && has_lapsed(loop, LEASE_SENSOR, now_ns)) {
-        return REASON_SENSOR_SILENT;
-    }
     if (age_ns(loop->armed_ns, now_ns) >= (uint64_t)loop->config.time_limit_ns) {
         return REASON_TIME_LIMIT;
     }
