@@ -109,7 +109,7 @@ def test_a_demo_that_is_signalled_ever_later_verifies_each_time_and_then_ends(wo
     for attempt in range(1, 200):
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as demo:
             with suppress(subprocess.TimeoutExpired):
-                demo.wait(0.4 * attempt)
+                demo.wait(0.4 * 1.15**attempt)
             if demo.poll() is None:
                 os.killpg(demo.pid, signal.SIGINT)  # as a terminal does
             errors = demo.communicate(timeout=120)[1]
