@@ -6,7 +6,7 @@ from endorsi.errors import Refusal
 from endorsi.evidence.authorisations import authorise, record_sign_check
 from endorsi.evidence.protocols import Condition, TrialProtocol, create_protocol, unblind
 from endorsi.evidence.trials import Conditions, Label, label_trial
-from endorsi.robot.rigs import twin_rig
+from endorsi.robot.rigs import make_rig, twin_rig
 from endorsi.runtime.connection import Connection
 from endorsi.runtime.session import RigSession
 from endorsi_core import BOARDS, ControlLoop
@@ -55,10 +55,12 @@ def test_a_rehearsed_protocol_cannot_go_on_with_the_real_rig(workspace, live_car
 
 
 def test_a_person_who_drives_an_unchecked_live_rig_is_warned(workspace, live_cart):
-    agendas = [Series(live_cart, None), Schedule(live_cart, "study")]
-    assert all("rig calibrate" in agenda.read()[1].warning for agenda in agendas)
-    record_sign_check(workspace, live_cart.rig, {}, "operator-1")
-    assert [agenda.read()[1].warning for agenda in agendas] == ["", ""]
+    films_itself = idle_cart(workspace, make_rig("mine", {"driver": "python", "class": "lab:Scope"}))
+    queues = [Series(live_cart, None), Schedule(live_cart, "study"), Series(films_itself, None)]
+    assert all("rig calibrate" in queue.read()[1].warning for queue in queues)
+    for cart in (live_cart, films_itself):
+        record_sign_check(workspace, cart.rig, {}, "operator-1")
+    assert [queue.read()[1].warning for queue in queues] == ["", "", ""]
 
 
 def test_outside_its_blinded_protocol_a_candidates_attempts_left_are_hidden(workspace):

@@ -57,7 +57,7 @@ def candidate_card(workspace: Workspace, candidate: Candidate) -> Card:
 
 def signs_warning(cart: RigSession) -> str:
     """A person may drive an unchecked rig, but what they record could then teach the wrong directions."""
-    if cart.rig.has_live_camera and not authorisations.signs_checked(cart.workspace, cart.rig):
+    if cart.rig.is_physical and not authorisations.signs_checked(cart.workspace, cart.rig):
         return "This rig's motor signs are not checked. Run `endorsi rig calibrate` before you record."
     return ""
 
