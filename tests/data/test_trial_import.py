@@ -4,7 +4,7 @@ import pytest
 from endorsi.evidence.recordings import open_recording
 from endorsi.evidence.selection import select_trials
 from endorsi.evidence.verify import verify
-from tests.builders import add_candidate
+from tests.builders import add_candidate, add_trial
 from tests.dataset_builders import number_of, numbered, steer, write_episode, write_recording
 
 TIMES = [0, 0.1, 0.2]
@@ -85,3 +85,11 @@ def test_commands_that_the_picture_contradicts_are_not_stored(workspace, folder,
     write_recording(folder, "a", frames, commands * np.array([1, -1, 1]))
     assert "m3 is reversed" in run("--outcome", "S").err
     assert workspace.ledger.events() == []
+
+
+def test_an_exported_replay_or_set_up_check_is_still_one_when_it_is_imported(endorsi, workspace, tmp_path):
+    add_trial(workspace, None, kind="replay", setup_check=True, hands=4)
+    endorsi("data", "export", "--trials", "teleop", tmp_path / "out")
+    endorsi("trials", "import", tmp_path / "out")
+    (trial,) = select_trials(workspace, imported=True, setup_checks=True)
+    assert (trial.arming.kind, trial.arming.conditions.setup_check) == ("replay", True)

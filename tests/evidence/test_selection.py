@@ -35,6 +35,29 @@ def test_each_condition_narrows_the_trials(workspace):
         assert ids(workspace, **only) == [rolled]
 
 
+@pytest.mark.parametrize(
+    ("scene", "expected"),
+    [
+        ("airway target=RB9", [0, 1]),
+        ("airway specimen=1 target=RB9", [1]),
+        ("airway", [0, 1, 2]),
+        ("left", []),
+        ("left lower", [3]),
+        ("target=5", [4]),
+    ],
+)
+def test_a_scene_may_leave_out_settings_but_no_word_of_its_name(workspace, scene, expected):
+    scenes = [
+        "airway specimen=0 target=RB9",
+        "airway specimen=1 target=RB9",
+        "airway target=LB6",
+        "left lower",
+    ]
+    made = [add_trial(workspace, None, ticks=1, scene=name) for name in scenes]
+    made.append(add_trial(workspace, None, ticks=1, settings="operator=drives specimen=2 target=5"))
+    assert ids(workspace, scene=scene) == [made[number] for number in expected]
+
+
 def test_a_blinded_trial_is_withheld_or_comes_without_its_candidate(workspace):
     candidate = add_candidate(workspace)
     conditions = (Condition("secret", candidate.digest),)
@@ -45,7 +68,7 @@ def test_a_blinded_trial_is_withheld_or_comes_without_its_candidate(workspace):
     assert ids(workspace) == ids(workspace, candidate="steady", blinded=True) == []
     assert ids(workspace, lineage="steady", blinded=True) == []
     shown = msgspec.json.encode(select_trial(workspace, trial_id, blinded=True)).decode()
-    assert not any(word in shown for word in ("steady", "secret", candidate.digest))
+    assert not any(word in shown for word in ("steady", "secret", "operator-1", candidate.digest))
     with pytest.raises(Refusal, match="protocol unblind p"):
         select_trial(workspace, trial_id)
     unblind(workspace, "p", "")

@@ -92,3 +92,10 @@ def test_a_trial_damaged_by_a_power_cut_can_still_be_listed_and_labelled(workspa
     (folder / "ticks.csv").write_bytes(b"header\nrubbish\n")
     labelled = endorsi("trials", "label", trial_id, "F", "--json").json
     assert (labelled["outcome"], labelled["stop"]) == ("F", "damaged")
+
+
+@pytest.mark.parametrize(
+    ("typed", "kept"), [(" Wrong_way", "wrong way"), ("Blood  on-lens", "blood on-lens")]
+)
+def test_a_cause_has_one_spelling_whoever_gives_it(workspace, typed, kept):
+    assert find_trial(workspace, add_trial(workspace, None, "F", 1, cause=typed)).cause == kept

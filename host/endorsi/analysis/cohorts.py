@@ -12,9 +12,8 @@ from endorsi.errors import Refusal
 from endorsi.evidence.candidates import Freeze
 from endorsi.evidence.ledger_checks import History
 from endorsi.evidence.protocols import TrialProtocol, blinded_protocols
-from endorsi.evidence.rounds import KINDS_BY_WEIGHT
 from endorsi.evidence.selection import select_trials
-from endorsi.evidence.trials import Kind, TrialEntry, trials_in
+from endorsi.evidence.trials import KINDS_BY_WEIGHT, Kind, TrialEntry, trials_in
 from endorsi.evidence.workspace import Workspace
 from endorsi.robot.rigs import TWIN
 
@@ -161,7 +160,8 @@ class Record:
 
 def _setting(trial: TrialEntry, labeller: str) -> Setting:
     arming, conditions = trial.arming, trial.arming.conditions
-    # Another target or specimen is another task. Whether a person stood by shows in the count of assisted.
-    settings = (word for word in conditions.settings.split() if not word.startswith("operator="))
-    scene = " ".join(filter(None, [conditions.scene_of_any_specimen, *settings])) or None
+    # Another target is another task, and so is another specimen unless the trial names it, to be compared
+    # within it. Whether a person stood by shows in the count of assisted.
+    left_out = ("operator=", "specimen=") if conditions.specimen else "operator="
+    scene = " ".join(word for word in conditions.words if not word.startswith(left_out)) or None
     return Setting(arming.kind, labeller, arming.rig, scene, conditions.protocol, bool(arming.imported))

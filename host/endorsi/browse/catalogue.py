@@ -1,6 +1,5 @@
 """The workspace's trials as the rows of a table, and its filters."""
 
-import re
 import threading
 from collections import Counter
 from collections.abc import Mapping
@@ -19,9 +18,6 @@ PAGE_ROWS = 50
 FILTERS = ("candidate", "scene", "specimen", "outcome", "cause", "rig", "protocol")
 RESULT_WORDS = {"S": "success", "F": "failure", "E": "emergency stop", "A": "assisted", None: "unlabelled"}
 SETUP_CHECK = "set-up check"
-# A simulator's settings, which a trial keeps as words beside its scene.
-SPECIMEN_SETTING = re.compile(r"(?<!\S)specimen=(\S+)")
-NOT_OF_THE_SCENE = re.compile(r"(?<!\S)(specimen|operator)=\S+")
 
 
 class Row(msgspec.Struct, frozen=True, kw_only=True):
@@ -53,9 +49,7 @@ class Listing(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def _specimen(trial: TrialEntry) -> str:
-    conditions = trial.arming.conditions
-    setting = SPECIMEN_SETTING.search(f"{conditions.scene or ''} {conditions.settings}")
-    return conditions.specimen or (setting[1] if setting else "")
+    return trial.arming.conditions.specimen or trial.arming.conditions.simulated_specimen
 
 
 def row_of(trial: TrialEntry, candidate: str, specimen: str | None = None) -> Row:
@@ -65,7 +59,7 @@ def row_of(trial: TrialEntry, candidate: str, specimen: str | None = None) -> Ro
         armed_at=trial.armed_at,
         kind=trial.arming.kind,
         candidate=candidate,
-        scene=" ".join(NOT_OF_THE_SCENE.sub("", f"{conditions.scene or ''} {conditions.settings}").split()),
+        scene=conditions.task,
         specimen=_specimen(trial) if specimen is None else specimen,
         outcome=SETUP_CHECK if conditions.setup_check else RESULT_WORDS[trial.result],
         cause=trial.cause,

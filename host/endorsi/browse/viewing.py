@@ -65,9 +65,8 @@ def view_trial(catalogue: Catalogue, trial: TrialEntry) -> TrialView:
         timeline, trouble = read_timeline(recording, trial.by_hand, blinded), ""
     except Refusal as refusal:  # its labels can still be read and corrected
         timeline, trouble = None, str(refusal)
-    # A blinded trial's operator is withheld, and is usually who labelled it.
     history = [
-        {"at": given.at, "who": "" if blinded else given.who, "kind": given.kind, **asdict(given.label)}
+        {"at": given.at, "who": given.who, "kind": given.kind, **asdict(given.label)}
         for given in trial.labels
     ]
     return TrialView(

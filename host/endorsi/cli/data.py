@@ -127,9 +127,9 @@ def import_as_trials(
     if (outcome and outcomes) or (cause and not outcome):
         raise click.UsageError("Give --outcome [--cause TEXT], or --outcomes TABLE.")
     from endorsi.data import trial_import
-    from endorsi.data.outcomes import Verdict, known_cause
+    from endorsi.data.outcomes import Verdict
 
-    workspace, verdict = open_workspace(), Verdict(outcome, known_cause(cause), specimen=specimen)
+    workspace, verdict = open_workspace(), Verdict(outcome, cause, specimen=specimen)
     account = trial_import.Account(candidate, kind, scene, verdict, outcomes, operator)
     done = trial_import.import_as_trials(workspace, source_of(workspace, path, options), account)
     lines = [

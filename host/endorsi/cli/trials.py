@@ -214,7 +214,7 @@ def label(
     new = Label(
         outcome=outcome,
         by=standing.by,
-        cause=standing.cause if cause is None else " ".join(cause.lower().split()),
+        cause=standing.cause if cause is None else cause,
         note=earlier.note if note is None else note,
         click=None if no_click else point or earlier.click,
         reason=reason,

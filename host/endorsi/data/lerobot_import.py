@@ -195,7 +195,9 @@ class LeRobotSource:
             outcome="F" if has_failed else marked_outcome(listing),
             split=next((split_of(mark) for mark in marks if split_of(mark) != "train"), "train"),
             details={"instruction": "; ".join(map(str, np.ravel(listing.get("tasks") or [])))}
-            | {key: listing[key] for key in ("cause", "candidate", "kind") if listing.get(key)},
+            | {
+                key: listing[key] for key in ("cause", "candidate", "kind", "setup_check") if listing.get(key)
+            },
         )
 
 

@@ -10,7 +10,7 @@ from pathlib import Path, PurePath
 from endorsi.data.notices import some
 from endorsi.data.spreadsheets import MISSING, read_sheet
 from endorsi.errors import Refusal
-from endorsi.evidence.trials import CAUSES, MAX_CAUSE_CHARACTERS, MAX_NOTE_CHARACTERS, Outcome
+from endorsi.evidence.trials import MAX_CAUSE_CHARACTERS, MAX_NOTE_CHARACTERS, Outcome
 
 OUTCOMES: dict[str, Outcome] = {
     **dict.fromkeys(["s", "success", "successful", "succeeded", "pass", "passed"], "S"),
@@ -87,16 +87,10 @@ def read_verdicts(path: Path, episodes: Sequence[str]) -> list[Verdict]:
                 f"and a note {MAX_NOTE_CHARACTERS}."
             )
         cause, specimen = ("" if text.casefold() in MISSING else text for text in (cause, specimen))
-        verdicts[index] = Verdict(outcome_of(outcome), known_cause(cause), note, _whole(specimen))
+        verdicts[index] = Verdict(outcome_of(outcome), cause, note, _whole(specimen))
     if absent := [name for index, name in enumerate(episodes) if index not in verdicts]:
         raise Refusal(f"{path} has no row for {some(absent)}. Give each an outcome, or unlabelled.")
     return [verdicts[index] for index in range(len(episodes))]
-
-
-def known_cause(text: str) -> str:
-    """In the spelling that judges use, if it is one of their words."""
-    plain = " ".join(re.split(r"[\s_-]+", text.casefold()))
-    return plain if plain in CAUSES else text
 
 
 def _whole(name: str) -> str:

@@ -30,6 +30,9 @@ from endorsi.progress import progress
 from endorsi.robot.robot import Robot
 from endorsi_core import BoardState, Reason
 
+# What an export may say of its trials, and what they then are. Another workspace's twin is any simulator.
+KINDS: dict[object, Kind] = {"twin": "simulator", "simulator": "simulator", "replay": "replay"}
+
 
 @dataclass(frozen=True)
 class Account:
@@ -86,8 +89,12 @@ def import_as_trials(workspace: Workspace, source: Source, account: Account) -> 
             digest=candidate.digest if candidate else None,
             authorisation=None,
             rig=rig.name,
-            kind=account.kind if episode.details.get("kind", "physical") == "physical" else "simulator",
-            conditions=Conditions(scene=account.scene, specimen=verdict.specimen or None),
+            kind=KINDS.get(episode.details.get("kind"), account.kind),
+            conditions=Conditions(
+                scene=account.scene,
+                specimen=verdict.specimen or None,
+                setup_check=bool(episode.details.get("setup_check")),
+            ),
             imported=f"{episode.name} {digest}",
         )
         label = verdict.outcome and Label(outcome=verdict.outcome, cause=verdict.cause, note=verdict.note)

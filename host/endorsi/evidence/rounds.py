@@ -8,12 +8,10 @@ import msgspec
 from endorsi.errors import Refusal
 from endorsi.evidence.ledger import Event
 from endorsi.evidence.outcomes import count_outcomes, wilson
-from endorsi.evidence.trials import Kind, TrialEntry
+from endorsi.evidence.trials import Kind, TrialEntry, weightiest_kind
 from endorsi.evidence.workspace import Workspace
 
 Verdict = Literal["keep", "reject"]
-# The closer to the robot, the earlier.
-KINDS_BY_WEIGHT: tuple[Kind, ...] = ("physical", "simulator", "twin", "replay")
 
 
 class Opening(msgspec.Struct, frozen=True, kw_only=True):
@@ -141,11 +139,11 @@ class Round(msgspec.Struct, kw_only=True):
             and trial.arming.digest == self.submission.digest
             and (trial.seal or trial.lost)
         ]
-        for kind in KINDS_BY_WEIGHT:
-            if same := [trial for trial in attempts if trial.arming.kind == kind]:
-                success = count_outcomes(trial.result for trial in same).success
-                return Tally(kind=kind, trials=tuple(trial.id for trial in same), success=success)
-        return None
+        if (kind := weightiest_kind(attempts)) is None:
+            return None
+        same = [trial for trial in attempts if trial.arming.kind == kind]
+        success = count_outcomes(trial.result for trial in same).success
+        return Tally(kind=kind, trials=tuple(trial.id for trial in same), success=success)
 
 
 def record(workspace: Workspace, round_id: str, entry: Entry, who: str | None = None) -> None:

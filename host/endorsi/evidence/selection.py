@@ -10,7 +10,7 @@ from endorsi.errors import Refusal
 from endorsi.evidence.authorisations import signs_ever_passed
 from endorsi.evidence.candidates import Freeze, find_digest, lost_candidates, open_candidate
 from endorsi.evidence.protocols import blinded_protocols
-from endorsi.evidence.trials import TELEOP, Kind, TrialEntry, find_trial, list_trials, trials_with
+from endorsi.evidence.trials import TELEOP, Conditions, Kind, TrialEntry, find_trial, list_trials, trials_with
 from endorsi.evidence.workspace import Workspace
 from endorsi.robot.robot import Robot
 
@@ -41,7 +41,8 @@ def select_trials(
     """The trials that meet every condition given, in the order of arming.
 
     `candidate` is a name, a digest or `teleop`. `lineage` takes the trials of a candidate and its ancestors,
-    and the hand-driven ones that they learned from. `robot` takes those whose axes have its roles.
+    and the hand-driven ones that they learned from. `scene` is as for `in_scene`. `robot` takes those whose
+    axes have its roles.
 
     `counting` adds the trials that nothing may learn from, yet which belong in every denominator: see
     `_unusable`. `blinded` adds blinded trials, without what would name their candidate. `setup_checks` adds
@@ -64,7 +65,6 @@ def select_trials(
         return (
             (candidate is None or (arming.digest == digest if digest else trial.by_hand))
             and (lineage is None or arming.digest in digests or (trial.by_hand and trial.id in taught_by))
-            and scene in (None, conditions.scene, conditions.scene_of_any_specimen)
             and specimen in (None, conditions.specimen)
             and protocol in (None, conditions.protocol)
             and kind in (None, arming.kind)
@@ -76,7 +76,20 @@ def select_trials(
             and (robot is None or _ran_on(workspace, trial, robot))
         )
 
-    return list(filter(admits, shown))
+    return in_scene(list(filter(admits, shown)), scene)
+
+
+def in_scene(trials: list[TrialEntry], scene: str | None) -> list[TrialEntry]:
+    """The trials of a scene, in any specimen. If there are none, those that add settings to it."""
+    if scene is None:
+        return trials
+    exact = [t for t in trials if scene in (t.arming.conditions.scene, t.arming.conditions.task)]
+    return exact or [trial for trial in trials if _adds_settings(trial.arming.conditions, scene.split())]
+
+
+def _adds_settings(conditions: Conditions, wanted: list[str]) -> bool:
+    own = set(conditions.words)
+    return bool(wanted) and own.issuperset(wanted) and all("=" in word for word in own.difference(wanted))
 
 
 def select_trial(
@@ -125,7 +138,12 @@ def _masked(trial: TrialEntry) -> TrialEntry:
     # The seed follows from the slot, and whoever authorised may have done so for one candidate only.
     conditions = replace(trial.arming.conditions, condition=None, seed=0)
     arming = replace(trial.arming, candidate=BLINDED, digest=None, authorisation=None, conditions=conditions)
-    return replace(trial, arming=arming, operator="")
+    return anonymous(replace(trial, arming=arming))
+
+
+def anonymous(trial: TrialEntry) -> TrialEntry:
+    """Without the names of whoever armed and labelled it."""
+    return replace(trial, operator="", labels=[replace(given, who="") for given in trial.labels])
 
 
 def _ancestry(workspace: Workspace, reference: str) -> tuple[Collection[str], Collection[str]]:

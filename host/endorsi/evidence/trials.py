@@ -1,6 +1,7 @@
 """What the ledger says of trials: each arming, its label and its seal. `recordings` holds their files."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -17,6 +18,8 @@ from endorsi.evidence.workspace import Workspace
 # `replay`: the picture did not answer to the motors, because the camera was a file or the board was virtual.
 # `simulator`: any simulation but the twin.
 Kind = Literal["physical", "simulator", "twin", "replay"]
+# The closer to the robot, the earlier.
+KINDS_BY_WEIGHT: tuple[Kind, ...] = ("physical", "simulator", "twin", "replay")
 FileName = Annotated[str, Meta(pattern=r"^\w[\w.-]{0,63}$")]
 
 # Why a trial ended as it did, in the words that judges use and people pick from. Any short text is taken.
@@ -45,9 +48,19 @@ class Conditions(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     setup_check: bool = False  # declared before arming; stays out of every denominator
 
     @property
-    def scene_of_any_specimen(self) -> str | None:
-        """The twin also writes a named specimen into the scene, as a setting."""
-        return re.sub(r" specimen=\S+", "", self.scene) if self.scene and self.specimen else self.scene
+    def words(self) -> list[str]:
+        """The scene and the settings. The twin writes its settings into the scene."""
+        return f"{self.scene or ''} {self.settings}".split()
+
+    @property
+    def task(self) -> str:
+        """The scene with its settings, whichever the specimen and whoever stood by."""
+        return " ".join(word for word in self.words if not word.startswith(("specimen=", "operator=")))
+
+    @property
+    def simulated_specimen(self) -> str:
+        """The one that a simulator was set to, if any."""
+        return next((word.partition("=")[2] for word in self.words if word.startswith("specimen=")), "")
 
 
 class Arming(msgspec.Struct, frozen=True, kw_only=True):
@@ -184,6 +197,11 @@ class TrialEntry(msgspec.Struct, kw_only=True):
         self.label = label
 
 
+def weightiest_kind(trials: Iterable[TrialEntry]) -> Kind | None:
+    """Physical trials before a simulator's, and those before the twin's. Kinds are never pooled."""
+    return min((trial.arming.kind for trial in trials), key=KINDS_BY_WEIGHT.index, default=None)
+
+
 def damage_remedy(trial_id: str) -> str:
     return (
         "Import a bundle that holds a good copy, restore it from a backup, or put it on record as lost with "
@@ -251,6 +269,7 @@ def label_trial(
 
     `seen` is the trial's `label_hash` as the writer was shown it. A label given since is not overwritten.
     """
+    label = msgspec.structs.replace(label, cause=_one_spelling(label.cause))
     if len(label.cause) > MAX_CAUSE_CHARACTERS:
         raise Refusal(f"a cause holds at most {MAX_CAUSE_CHARACTERS} characters. Put the rest in a note.")
     if max(len(label.note), len(label.reason)) > MAX_NOTE_CHARACTERS:
@@ -275,3 +294,9 @@ def label_trial(
         if kind == "correction" and not label.reason.strip():
             raise Refusal(f"trial {trial_id} is labelled {earlier}. Give a reason for the correction.")
         workspace.ledger.append(kind, trial_id, label, who)
+
+
+def _one_spelling(cause: str) -> str:
+    """Causes are counted, and recipes act on them, so `Wrong-way` must be `wrong way`."""
+    text = " ".join(cause.lower().split())
+    return spaced if (spaced := re.sub("[_-]", " ", text)) in CAUSES else text

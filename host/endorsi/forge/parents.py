@@ -4,9 +4,8 @@ from collections.abc import Callable, Collection
 
 from endorsi.evidence.candidates import Candidate, list_candidates, load_candidate
 from endorsi.evidence.outcomes import count_outcomes
-from endorsi.evidence.rounds import KINDS_BY_WEIGHT
 from endorsi.evidence.selection import select_trials
-from endorsi.evidence.trials import TrialEntry
+from endorsi.evidence.trials import TrialEntry, weightiest_kind
 from endorsi.evidence.workspace import Workspace
 from endorsi.robot.robot import Robot
 
@@ -30,7 +29,7 @@ def best_candidate(
     ]
     trials = [trial for trial in select_trials(workspace, counting=True) if trial.arming.digest in digests]
     trials = list(filter(relevant, trials)) or trials
-    kind = min((trial.arming.kind for trial in trials), key=KINDS_BY_WEIGHT.index, default=None)
+    kind = weightiest_kind(trials)
 
     def lower_bound(digest: str) -> float:
         own = (trial for trial in trials if (trial.arming.digest, trial.arming.kind) == (digest, kind))

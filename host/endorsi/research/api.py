@@ -24,9 +24,10 @@ from endorsi.evidence.datasets import Dataset
 from endorsi.evidence.files import new_folder, read_json, to_json
 from endorsi.evidence.recordings import Recording
 from endorsi.evidence.splits import Split
+from endorsi.evidence.trials import weightiest_kind
 from endorsi.evidence.video import Image, resize
 from endorsi.research.evolution import recipe
-from endorsi.research.evolution.gathering import gather, weightiest_kind
+from endorsi.research.evolution.gathering import gather
 from endorsi.research.evolution.hindsight.recipe import hindsight
 from endorsi.research.evolution.paper import avoidance_targets, paper, success_only
 from endorsi.research.evolution.recipe import Effort, Evidence, Lesson

@@ -9,9 +9,8 @@ import msgspec
 from endorsi.evidence import candidates, datasets
 from endorsi.evidence.candidates import Candidate
 from endorsi.evidence.files import to_json
-from endorsi.evidence.rounds import KINDS_BY_WEIGHT
-from endorsi.evidence.selection import select_trials
-from endorsi.evidence.trials import SEAL, TrialEntry
+from endorsi.evidence.selection import anonymous, select_trials
+from endorsi.evidence.trials import KINDS_BY_WEIGHT, SEAL
 from endorsi.evidence.workspace import Workspace
 from endorsi.robot.robot import Robot
 from endorsi.sandbox.layout import INDEX, Index
@@ -64,7 +63,8 @@ def _index(
     workspace: Workspace, parent: Candidate | None, robot: Robot, sets: list[datasets.Dataset]
 ) -> Index:
     counted = select_trials(workspace, counting=True)
-    trials = [_anonymous(trial) for trial in counted if trial.seal or trial.lost]
+    # The agent may pass on whatever it reads.
+    trials = [anonymous(trial) for trial in counted if trial.seal or trial.lost]
     usable = select_trials(workspace, among=trials)
     readable = {trial.id for trial in usable if (workspace.trials / trial.id / SEAL).exists()}
     tested = {
@@ -78,12 +78,6 @@ def _index(
         trials=trials,
         held_out=frozenset(trial.id for trial in trials if trial.id in tested or trial.id not in readable),
     )
-
-
-def _anonymous(trial: TrialEntry) -> TrialEntry:
-    """The agent may pass on whatever it reads."""
-    labels = [msgspec.structs.replace(record, who="") for record in trial.labels]
-    return msgspec.structs.replace(trial, operator="", labels=labels)
 
 
 def _duplicate(source: Path | str, destination: Path | str) -> None:

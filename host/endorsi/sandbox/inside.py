@@ -9,6 +9,7 @@ from endorsi.evidence.candidates import Candidate, open_candidate
 from endorsi.evidence.datasets import Dataset, open_dataset
 from endorsi.evidence.files import read_json
 from endorsi.evidence.recordings import Recording
+from endorsi.evidence.selection import in_scene
 from endorsi.evidence.trials import TELEOP, Kind, TrialEntry
 from endorsi.research.evolution.gathering import open_trials
 from endorsi.research.evolution.trial import Trial
@@ -96,12 +97,7 @@ def tried(number: int) -> list[Trial]:
 
 
 def entries(scene: str | None) -> list[TrialEntry]:
-    """The twin writes its settings after a scene's name, which may be left out."""
-    return [
-        entry
-        for entry in index().recorded
-        if scene is None or f"{entry.arming.conditions.scene} ".startswith(f"{scene} ")
-    ]
+    return in_scene(index().recorded, scene)
 
 
 def opened(

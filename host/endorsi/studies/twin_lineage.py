@@ -130,9 +130,8 @@ class TwinLineage:
         return describe_scene(SCENE, self.physics)
 
     def _recorded(self, candidate: Candidate) -> list[TrialEntry]:
-        return select_trials(
-            self.workspace, candidate=candidate.digest, kind="twin", scene=self._scene, counting=True
-        )
+        trials = select_trials(self.workspace, candidate=candidate.digest, kind="twin", counting=True)
+        return [trial for trial in trials if trial.arming.conditions.scene == self._scene]
 
     def _frozen(self, name: str) -> Candidate | None:
         return load_candidate(self.workspace, name) if name in frozen_names(self.workspace).values() else None

@@ -164,3 +164,9 @@ def test_every_recipe_works_on_every_policy(endorsi, workspace, parent, tmp_path
     add_trial(workspace, other, "S", ticks=12)
     assert endorsi("evolve", "other", "--name", "child", "--recipe", recipe, "--steps", 2).code == 0
     assert "head" in changed_parts(other, load_candidate(workspace, "child"))
+
+
+def test_unnamed_drives_to_two_targets_of_a_simulator_are_not_one_route(endorsi, workspace):
+    for settings in ("specimen=0 target=1", "specimen=1 target=1", "operator=drives target=5"):
+        add_trial(workspace, None, ticks=1, kind="simulator", settings=settings)
+    assert "several scenes: target=1, target=5." in endorsi("evolve", "teleop", "--name", "first").err

@@ -7,8 +7,7 @@ from endorsi.errors import Refusal
 from endorsi.evidence.candidates import Candidate, next_generation
 from endorsi.evidence.datasets import Dataset
 from endorsi.evidence.recordings import Recording
-from endorsi.evidence.rounds import KINDS_BY_WEIGHT
-from endorsi.evidence.trials import Kind, TrialEntry
+from endorsi.evidence.trials import Kind, TrialEntry, weightiest_kind
 from endorsi.research.evolution.recipe import Evidence, Use
 from endorsi.research.evolution.trial import Trial
 from endorsi.robot.rigs import Platform
@@ -21,11 +20,6 @@ from endorsi_models.spec import PolicySpec
 class Gathered:
     evidence: Evidence
     left_out: list[Use]  # the parent's own trials that no recipe may use
-
-
-def weightiest_kind(entries: Sequence[TrialEntry]) -> Kind | None:
-    """Physical trials before a simulator's, and those before the twin's. Kinds are never pooled."""
-    return min((entry.arming.kind for entry in entries), key=KINDS_BY_WEIGHT.index, default=None)
 
 
 def open_trials(

@@ -1,6 +1,5 @@
 """From a candidate and its trials in a workspace, or from a person's drives, to a frozen child."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,10 +13,10 @@ from endorsi.evidence.candidates import Candidate, Manifest, check_new_name, fro
 from endorsi.evidence.files import read_json, to_json
 from endorsi.evidence.lessons import USES_FILE, picture_file
 from endorsi.evidence.recordings import Recording, open_recording, seal_interrupted
-from endorsi.evidence.selection import select_trials
-from endorsi.evidence.trials import SEAL, TELEOP, Kind, SealFile, TrialEntry
+from endorsi.evidence.selection import in_scene, select_trials
+from endorsi.evidence.trials import SEAL, TELEOP, Kind, SealFile, TrialEntry, weightiest_kind
 from endorsi.evidence.workspace import Workspace
-from endorsi.research.evolution.gathering import gather, open_trials, weightiest_kind
+from endorsi.research.evolution.gathering import gather, open_trials
 from endorsi.research.evolution.profiles import TRACKING_SCALES, named_profile
 from endorsi.research.evolution.recipe import Evidence, Lesson, Recipe, Use, teach
 from endorsi.research.evolution.trial import Trial
@@ -142,10 +141,10 @@ def _entries(workspace: Workspace, parent: Candidate | None, options: Options) -
     """The drives, and then each generation's trials in an order that no race to arm can change."""
     seal_interrupted(workspace)
     lineage = select_trials(workspace, lineage=parent.digest) if parent else []
-    entries = _in_scene(workspace, [entry for entry in lineage if not entry.by_hand], options.scene)
+    entries = in_scene([entry for entry in lineage if not entry.by_hand], options.scene)
     drives, first = select_trials(workspace, candidate=TELEOP), [entry for entry in lineage if entry.by_hand]
     if options.scene or not parent:
-        drives = _in_scene(workspace, drives, options.scene) or first
+        drives = in_scene(drives, options.scene) or first
     else:
         # A route that is driven again, under its own name, joins its lineage.
         named = {entry.arming.conditions.scene for entry in first} - {None}
@@ -153,13 +152,6 @@ def _entries(workspace: Workspace, parent: Candidate | None, options: Options) -
     age = list(frozen_names(workspace))
     entries.sort(key=lambda entry: (age.index(str(entry.arming.digest)), entry.arming.conditions.seed))
     return [*drives, *entries]
-
-
-def _in_scene(workspace: Workspace, entries: list[TrialEntry], scene: str | None) -> list[TrialEntry]:
-    """The twin writes its settings after a scene's name, which a person may leave out."""
-    return select_trials(workspace, among=entries, scene=scene) or [
-        entry for entry in entries if f"{entry.arming.conditions.scene} ".startswith(f"{scene} ")
-    ]
 
 
 def _kind(parent: Candidate | None, entries: Sequence[TrialEntry]) -> Kind | None:
@@ -173,8 +165,9 @@ def _kind(parent: Candidate | None, entries: Sequence[TrialEntry]) -> Kind | Non
 
 
 def _check_one_route(drives: Sequence[Trial]) -> None:
-    named = (drive.recording.header.arming.conditions.scene or "(none)" for drive in drives)
-    scenes = {re.sub(r" specimen=\S+", "", scene) for scene in named}
+    made = [drive.recording.header.arming.conditions for drive in drives]
+    # A name that a person gave to a `gym` rig's trials stands for one route, whatever its settings.
+    scenes = {(each.settings and each.scene) or each.task or "(none)" for each in made}
     if len(scenes) > 1 and not all(drive.recording.ticks["hint"].any() for drive in drives):
         raise Refusal(
             f"the drives are of several scenes: {', '.join(sorted(scenes))}. Choose one with --scene."
