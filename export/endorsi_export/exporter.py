@@ -38,7 +38,8 @@ def _trace(graph: Graph, path: Path, bare: bool) -> None:
         warnings.simplefilter("ignore", torch.jit.TracerWarning)  # type: ignore[attr-defined]
         warnings.simplefilter("ignore", DeprecationWarning)
         warnings.filterwarnings("ignore", "Constant folding")
-        # The tracing exporter takes a fraction of a second, where the dynamo one takes many.
+        # The dynamo exporter takes up to ten times as long, and refuses code such as `x.clamp(0, 1.5)`
+        # that labs' own graphs may hold.
         torch.onnx.export(
             graph.eval(),
             tuple(probe(graph, seed=0).values()),

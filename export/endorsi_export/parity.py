@@ -14,14 +14,27 @@ from endorsi_export.graph import Graph
 from endorsi_models.errors import ModelError
 
 PROBES = 4
+LUMEN_RADIUS = 0.5  # in half-sides
+# Rounding grows with a command's size, so beyond this the tolerance does too.
+USUAL_UNITS = 100
+
+
+def _frames(random: torch.Generator) -> Tensor:
+    """Three frames of drifting coloured blobs under sensor noise, since white noise resizes to grey.
+
+    They darken into a lumen near the middle, or a policy that stops at walls would only ever answer zero.
+    """
+    blobs = torch.rand(1, 3, 6, 6, generator=random) + 0.1 * torch.rand(3, 3, 6, 6, generator=random)
+    walls = 105 + 105 * functional.interpolate(blobs, size=FRAME_SIDE, mode="bilinear").permute(0, 2, 3, 1)
+    row, column = torch.linspace(-1, 1, FRAME_SIDE) - 0.15 * torch.randn(2, 1, generator=random)
+    light = ((row[:, None] ** 2 + column**2) / LUMEN_RADIUS**2).tanh()[..., None]
+    return (walls * light + 20 * torch.rand(walls.shape, generator=random)).to(torch.uint8).contiguous()
 
 
 def probe(graph: Graph, seed: int) -> dict[str, Tensor]:
-    """Inputs for `graph`: drifting coloured blobs under sensor noise, since white noise resizes to grey."""
+    """Inputs for `graph`. Successive seeds are like successive plans of a trial."""
     random = torch.Generator().manual_seed(seed)
-    blobs = torch.rand(1, 3, 6, 6, generator=random) + 0.1 * torch.rand(3, 3, 6, 6, generator=random)
-    scenes = 210 * functional.interpolate(blobs, size=FRAME_SIDE, mode="bilinear").permute(0, 2, 3, 1)
-    frames = (scenes + 20 * torch.rand(scenes.shape, generator=random)).to(torch.uint8).contiguous()
+    frames = _frames(random)
     values = {
         "frame": frames[0],
         "history": frames[1:],
@@ -29,7 +42,7 @@ def probe(graph: Graph, seed: int) -> dict[str, Tensor]:
         "noise": torch.randn(CHUNK_STEPS, graph.axes, generator=random),
         "state": torch.zeros(graph.state_size),
         "hint": torch.tensor([seed % 3 - 1.0, seed // 2 % 3 - 1.0]),
-        "position": 30 * torch.randn(graph.axes, generator=random),
+        "position": seed + torch.rand(graph.axes, generator=random),
         **{f"sensor.{name}": torch.randn(size, generator=random) for name, size in graph.sensors.items()},
     }
     if unknown := [name for name in graph.inputs if name not in values]:
@@ -54,12 +67,13 @@ def check_parity(graph: Graph, path: Path) -> float:
     A graph with a memory carries it from one input to the next, as on a cart.
     """
     session = open_session(path)
-    differences = []
+    differences, largest = [], 0.0
     memory: dict[str, Tensor] = {}
     for seed in range(1, PROBES + 1):
         inputs = probe(graph, seed) | memory
         results = graph(*inputs.values())
         expected = results if isinstance(results, tuple) else (results,)
+        largest = max(largest, float(expected[graph.outputs.index("chunk")].abs().max()))
         if "next_state" in graph.outputs:
             memory = {"state": expected[graph.outputs.index("next_state")]}
         # The exporter drops an input that nothing reads.
@@ -69,10 +83,10 @@ def check_parity(graph: Graph, path: Path) -> float:
         differences += [
             np.abs(ours - theirs.numpy()).max() for ours, theirs in zip(actual, expected, strict=True)
         ]
-    worst = float(np.max(differences))
-    if not worst <= TOLERANCE_UNITS:
+    worst, allowed = float(np.max(differences)), TOLERANCE_UNITS * max(1, largest / USUAL_UNITS)
+    if not worst <= allowed:
         raise ModelError(
             f"the exported graph differs from the torch policy by {worst:.2g} motor units, "
-            f"and {TOLERANCE_UNITS:g} is allowed. Train it again with another seed or a lower learning rate."
+            f"and {allowed:.2g} is allowed. Train it again with another seed or a lower learning rate."
         )
     return worst

@@ -2,11 +2,14 @@ import numpy as np
 import onnx
 import pytest
 import torch
+from msgspec.structs import replace
 
 from endorsi.evidence.video import resize
+from endorsi.robot.robot import Robot
 from endorsi.runtime.frames import Frame
 from endorsi.runtime.interfaces import Observation
 from endorsi.runtime.planner import Planner
+from endorsi.training.perceiving import new_navigator
 from endorsi_export import exporter
 from endorsi_export.compositions import AlignThenAdvance
 from endorsi_export.exporter import export
@@ -15,7 +18,7 @@ from endorsi_export.parity import check_parity
 from endorsi_export.resize import AreaResize
 from endorsi_models.errors import ModelError
 from endorsi_models.policy import build
-from tests.policy_builders import IMAGE_KINDS, save_backbone, spot_pictures, tiny_spec
+from tests.policy_builders import IMAGE_KINDS, ROLLING, save_backbone, spot_pictures, tiny_spec
 
 # Three frames that differ in place and in colour, newest first.
 VIEWS = spot_pictures(np.array([[0.5, -0.2], [0.1, 0.3], [-0.4, 0.0]]), 400) // np.uint8([1, 2, 4])
@@ -51,6 +54,21 @@ def test_the_parity_check_fails_on_a_graph_that_differs(tmp_path, shift):
     graph.policy.head.layers[-1].bias.data[1] += shift
     with pytest.raises(ModelError, match="differs from the torch policy"):
         check_parity(graph, tmp_path / "policy.onnx")
+
+
+@pytest.mark.parametrize("constant", ["cruise_mm_s", "side_deg", "delay_s", "roll_gain"])
+def test_the_parity_check_sees_a_navigator_advance_and_steer(tmp_path, constant):
+    policy = new_navigator(ROLLING)
+    graph = graph_of(policy)
+    export(graph, tmp_path / "policy.onnx")
+    getattr(policy.head.steering, constant).mul_(1.01)
+    with pytest.raises(ModelError, match="differs from the torch policy"):
+        check_parity(graph, tmp_path / "policy.onnx")
+
+
+def test_rounding_does_not_refuse_a_robot_whose_motor_units_are_small(tmp_path):
+    axes = tuple(replace(axis, rate=axis.rate / 100) for axis in ROLLING.axes)
+    assert export(graph_of(new_navigator(Robot(axes=axes))), tmp_path / "policy.onnx") < 0.1
 
 
 @pytest.mark.parametrize("family", ["qwen", "smol"])
