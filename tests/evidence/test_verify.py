@@ -66,7 +66,14 @@ def cut(lab, rows):
 def test_a_copy_of_a_whole_workspace_verifies(lab):
     verdict = verify(lab.workspace)
     assert (verdict.ok, verdict.problems, verdict.notices) == (True, [], [])
-    assert verdict.checked == {"events": 11, "candidates": 2, "datasets": 1, "trials": 2, "rounds": 0}
+    assert verdict.checked == {
+        "events": 11,
+        "candidates": 2,
+        "datasets": 1,
+        "trials": 2,
+        "rounds": 0,
+        "scenes": 0,
+    }
 
 
 TAMPERING = {

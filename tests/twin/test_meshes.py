@@ -3,6 +3,7 @@ import pytest
 import trimesh
 
 from endorsi.errors import Refusal
+from endorsi.evidence.verify import verify
 from endorsi.evidence.workspace import Workspace
 from endorsi.twin.envs import TwinEnv
 from endorsi.twin.meshes import reading
@@ -66,6 +67,7 @@ def test_an_added_scene_is_entered_where_its_owner_says_and_travelled(tmp_path):
     assert np.linalg.norm(np.subtract(scene.entry, (22, 0, 90))) < 12
     assert play(TwinEnv("fork", workspace=workspace, pictures=False), teach)[0]["outcome"] == "S"
     assert (tmp_path / "scenes/fork/found.png").read_bytes().startswith(b"\x89PNG")
+    assert verify(workspace).checked["scenes"] == 1
     for name in ("fork", "plate", "colon"):
         with pytest.raises(Refusal, match="already a scene"):
             add_scene(workspace, [path], name)

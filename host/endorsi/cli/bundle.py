@@ -26,7 +26,7 @@ def bundle() -> None:
 @workspace_option
 @json_option
 def export(file: Path, since: Path | None, datasets: tuple[str, ...], as_json: bool) -> None:
-    """Write the ledger, the candidates and the trials to FILE, a zip."""
+    """Write the ledger, the candidates, the trials and the scenes to FILE, a zip."""
     from endorsi.evidence.bundle import export_bundle
 
     carried = export_bundle(open_workspace(), file, since, datasets)
@@ -42,6 +42,6 @@ def import_(file: Path, as_json: bool) -> None:
     from endorsi.evidence.bundle import import_bundle
 
     added = import_bundle(open_workspace(), file)
-    is_new = added.events or added.datasets or added.repaired
+    is_new = added.events or added.datasets or added.scenes or added.repaired
     result = f"Imported {added.describe()}." if is_new else "Nothing in it is new."
     show(as_json, added, "\n".join([*(f"Warning: {text}." for text in added.warnings), result]))

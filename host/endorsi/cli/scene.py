@@ -32,11 +32,11 @@ def add(
     import msgspec
 
     from endorsi.twin.meshes.adding import add_scene
-    from endorsi.twin.navigation.library import PICTURE, scene_folder
+    from endorsi.twin.navigation.library import PICTURE
 
     workspace = open_workspace()
     scene = add_scene(workspace, meshes, name, unit, entry)
-    picture = scene_folder(workspace, name) / PICTURE
+    picture = workspace.scenes / name / PICTURE
     lines = [
         f"Added the scene {name}. Check it in {picture}.",
         f"Unit: {scene.unit}{'' if unit else ' (guessed; --unit names another)'}, "

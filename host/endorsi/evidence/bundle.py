@@ -1,7 +1,7 @@
-"""Carries candidates, trials and the ledger between workspaces, such as a cart's and a workstation's."""
+"""Carries a lab's evidence between workspaces, such as a cart's and a workstation's."""
 
 import secrets
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -14,6 +14,7 @@ from endorsi.evidence.bundle_file import read_history, unpack, write_bundle
 from endorsi.evidence.files import digest_file, digest_value, partial, sync, visible, write_whole
 from endorsi.evidence.ledger_checks import History
 from endorsi.evidence.recordings import is_running, open_recording, seal_interrupted
+from endorsi.evidence.scenes import Addition, inspect_scenes
 from endorsi.evidence.trials import SEAL, is_whole
 from endorsi.evidence.verify import IMPORTING_PREFIX, Damage, find_damage
 from endorsi.evidence.workspace import Workspace
@@ -30,12 +31,13 @@ class Carried(msgspec.Struct, frozen=True):
     datasets: int
     warnings: list[str] = []
     repaired: int = 0  # of those, how many replaced a damaged or partial copy
+    scenes: int = 0
 
     def describe(self) -> str:
-        counts = f"candidates: {self.candidates}, trials: {self.trials}, datasets: {self.datasets}"
-        return f"{counts}, ledger events: {self.events}" + f", repaired: {self.repaired}" * bool(
-            self.repaired
-        )
+        counts = {"candidates": self.candidates, "trials": self.trials, "datasets": self.datasets}
+        counts["ledger events"] = self.events
+        counts |= {name: count for name in ("scenes", "repaired") if (count := getattr(self, name))}
+        return ", ".join(f"{name}: {count}" for name, count in counts.items())
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ class _Contents:
 def export_bundle(
     workspace: Workspace, destination: Path, since: Path | None = None, dataset_names: Collection[str] = ()
 ) -> Carried:
-    """The whole ledger, the named datasets, and the candidates and trials that the bundle `since` lacks."""
+    """The whole ledger, the named datasets, and whatever else the bundle `since` lacks."""
     if destination.exists():
         raise Refusal(f"{destination} exists, and is not replaced. Choose another name.")
     wanted = {datasets.load_dataset(workspace, name).digest for name in dataset_names}
@@ -100,10 +102,9 @@ def export_bundle(
     sent -= earlier.losses()
     left_out = sent | (named.datasets.keys() - wanted)
     damage = find_damage(workspace, history, left_out)
-    if damage.problems:
-        raise Refusal(
-            f"nothing was exported, because {damage.problems[0]} `endorsi verify` lists every problem."
-        )
+    scenes = inspect_scenes(workspace, history)
+    if problems := [*damage.problems, *scenes.problems()]:
+        raise Refusal(f"nothing was exported, because {problems[0]} `endorsi verify` lists every problem.")
     contents = named.without(left_out | damage.subjects)
     if running := [
         trial for trial in contents.trials if trial not in seals or is_running(workspace.trials / trial)
@@ -114,8 +115,14 @@ def export_bundle(
         for digest in (sent & named.candidates) - history.losses()
         for path in _Contents({digest}, set(), {}).files(workspace)
     }
-    write_bundle(destination, history, workspace.root, contents.files(workspace) - shared_before)
-    return contents.count(len(history.events))
+    new_scenes = [scenes.sound[digest] for digest in scenes.sound.keys() - earlier.first("scene")]
+    files = (contents.files(workspace) - shared_before) | _scene_files(workspace, new_scenes)
+    write_bundle(destination, history, workspace.root, files)
+    return msgspec.structs.replace(contents.count(len(history.events)), scenes=len(new_scenes))
+
+
+def _scene_files(workspace: Workspace, scenes: Iterable[Addition]) -> set[Path]:
+    return {path for scene in scenes for path in scene.paths(workspace)}
 
 
 def import_bundle(workspace: Workspace, bundle: Path) -> Carried:
@@ -132,8 +139,9 @@ def import_bundle(workspace: Workspace, bundle: Path) -> Carried:
             sync(path)
         with workspace.ledger.transaction():
             added = _merge(bundle, theirs, carried, damage, staging, workspace)
+        scenes, clashes = _move_scenes_in(staging, workspace)
     _marker(workspace, theirs).unlink(missing_ok=True)
-    return added
+    return msgspec.structs.replace(added, scenes=scenes, warnings=[*clashes, *added.warnings])
 
 
 def _marker(workspace: Workspace, theirs: History) -> Path:
@@ -154,9 +162,10 @@ def _stage(bundle: Path, theirs: History, staging: Workspace, workspace: Workspa
             if not _holds(folder, subject, named)
         }
         carried = named.without(absent)
-        faults = find_damage(staging, theirs, absent, excused=False).problems
+        scenes = inspect_scenes(staging, theirs)
+        faults = [*find_damage(staging, theirs, absent, excused=False).problems, *scenes.problems()]
     if not faults:
-        expected = carried.files(staging)
+        expected = carried.files(staging) | _scene_files(staging, scenes.sound.values())
         faults += [
             f"{path.relative_to(staging.root)} belongs to nothing" for path in sorted(files - expected)
         ]
@@ -218,7 +227,7 @@ def _merge(
         )
     arriving = _wanted(carried, theirs, ours, damage, workspace)
     clashes = {
-        digest: f"dataset {name} was not imported: this workspace has another of that name"
+        digest: _clash("dataset", name)
         for digest, name in arriving.datasets.items()
         if digest in new.datasets
         if (folder := workspace.datasets / name).exists() and datasets.open_dataset(folder).digest != digest
@@ -238,28 +247,49 @@ def _merge(
     return msgspec.structs.replace(added, warnings=warnings)
 
 
+def _move(source: Path, is_unsound: bool, staging: Workspace, workspace: Workspace) -> None:
+    """What is already in place, and sound, is from an import that was interrupted."""
+    destination = workspace.root / source.relative_to(staging.root)
+    if destination.exists() and is_unsound:
+        (workspace.root / REPLACED).mkdir(exist_ok=True)
+        destination.rename(workspace.root / REPLACED / f"{destination.name}-{secrets.token_hex(2)}")
+    if not destination.exists():
+        destination.parent.mkdir(exist_ok=True)
+        source.rename(destination)
+        sync(destination)
+
+
+def _move_scenes_in(staging: Workspace, workspace: Workspace) -> tuple[int, list[str]]:
+    """How many arrived, and a warning for each whose name is taken. The ledgers are merged by now."""
+    history = History.read(workspace.ledger)
+    offered, own = inspect_scenes(staging, history).sound, inspect_scenes(workspace, history)
+    names = {offered[digest].name for digest in offered.keys() - own.sound.keys()}
+    taken = names & {scene.name for scene in own.sound.values()}
+    for name in names - taken:
+        for path in (staging.scenes / name).iterdir():
+            sync(path)
+        _move(staging.scenes / name, name in own.changed, staging, workspace)
+        sync(workspace.scenes)
+    return len(names - taken), [_clash("scene", name) for name in sorted(taken)]
+
+
+def _clash(kind: str, name: str) -> str:
+    return f"{kind} {name} was not imported: this workspace has another of that name"
+
+
 def _move_in(
     arriving: _Contents, repaired: set[str], merged: History, staging: Workspace, workspace: Workspace
 ) -> None:
-    """What is already in place, and sound, is from an import that was interrupted."""
-
-    def move(source: Path, is_unsound: bool) -> None:
-        destination = workspace.root / source.relative_to(staging.root)
-        if destination.exists() and is_unsound:
-            (workspace.root / REPLACED).mkdir(exist_ok=True)
-            destination.rename(workspace.root / REPLACED / f"{destination.name}-{secrets.token_hex(2)}")
-        if not destination.exists():
-            destination.parent.mkdir(exist_ok=True)
-            source.rename(destination)
-            sync(destination)
-
     shared, seals = workspace.candidates / candidates.SHARED_FOLDER, merged.seals()
     for path in visible(staging.candidates / candidates.SHARED_FOLDER):
         own = shared / path.name
-        move(path, bool(repaired) and not path.is_symlink() and own.exists() and digest_file(own) != own.name)
+        is_damaged = (
+            bool(repaired) and not path.is_symlink() and own.exists() and digest_file(own) != own.name
+        )
+        _move(path, is_damaged, staging, workspace)
     for subject, folder in arriving.folders(staging).items():
         is_partial = subject in seals and not is_whole(workspace.trials / subject, seals[subject])
-        move(folder, subject in repaired or is_partial)
+        _move(folder, subject in repaired or is_partial, staging, workspace)
     for folder in filter(Path.exists, (shared, workspace.candidates, workspace.trials, workspace.datasets)):
         sync(folder)
     for digest in arriving.datasets:

@@ -20,7 +20,7 @@ from endorsi.progress import progress
 INDEX = "bundle.json"
 MAX_INDEX_BYTES = 256 << 20
 # No part starts with a dot, so no path climbs out of its folder or hides in it.
-MEMBER_FORM = r"(candidates|datasets|trials)(/\w[\w.+-]*)+"
+MEMBER_FORM = r"(candidates|datasets|scenes|trials)(/\w[\w.+-]*)+"
 
 
 class _Version(msgspec.Struct):

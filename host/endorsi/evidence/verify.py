@@ -17,6 +17,7 @@ from endorsi.evidence.ledger_checks import History
 from endorsi.evidence.recordings import HEADER, TICKS, Recording, is_running
 from endorsi.evidence.round_files import TRANSCRIPT, round_folder
 from endorsi.evidence.rounds import Closing
+from endorsi.evidence.scenes import inspect_scenes
 from endorsi.evidence.trials import SEAL, Arming, SealFile, damage_remedy
 from endorsi.evidence.workspace import Workspace
 from endorsi.threads import Job, run_jobs
@@ -52,7 +53,7 @@ class Damage:
 
 
 def verify(workspace: Workspace) -> Verification:
-    """Check the ledger and every candidate, dataset, trial and round."""
+    """Check the ledger and every candidate, dataset, trial, round and scene."""
     # Listed before the ledger is read, so that a trial which ends meanwhile is no false alarm.
     sealed = {path.parent.name for path in workspace.trials.glob(f"[!.]*/{SEAL}")}
     return _Inspection(workspace, History.read(workspace.ledger), sealed).whole()
@@ -86,6 +87,7 @@ class _Inspection:
         self.contents((), excused=True)
         self._notices.sort()
         self._notices += self._datasets_elsewhere()
+        self._check_scenes()
         self._look_for_strays()
         return Verification(
             not self._problems, self._problems, self._notices, self._checked, self._history.heads
@@ -187,13 +189,27 @@ class _Inspection:
         else:
             self._notices.append(f"{event.subject} ran in another workspace, and its transcript is not here")
 
+    def _check_scenes(self) -> None:
+        scenes = inspect_scenes(self._workspace, self._history)
+        self._checked["scenes"] = len(scenes.sound) + len(scenes.changed)
+        self._problems += scenes.problems()
+        self._notices += (
+            f"scene {name} was added, and its folder is not here" for name in sorted(scenes.absent)
+        )
+
     def _datasets_elsewhere(self) -> Iterator[str]:
         if count := len(datasets.kept_elsewhere(self._workspace) & self._history.first("dataset").keys()):
             yield f"datasets that the ledger names and another workspace holds: {count}"
 
     def _look_for_strays(self) -> None:
         workspace = self._workspace
-        for parent in (workspace.root, workspace.datasets, workspace.candidates, workspace.trials):
+        for parent in (
+            workspace.root,
+            workspace.datasets,
+            workspace.candidates,
+            workspace.trials,
+            workspace.scenes,
+        ):
             self._notices += (
                 f"{path.relative_to(workspace.root)} is being written, or was interrupted and can be deleted"
                 for path in sorted(parent.glob(f"{PARTIAL_PREFIX}*"))

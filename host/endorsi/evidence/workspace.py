@@ -22,6 +22,7 @@ class Workspace:
         self.datasets = self.root / "datasets"
         self.candidates = self.root / "candidates"
         self.trials = self.root / "trials"
+        self.scenes = self.root / "scenes"
         self.ledger = Ledger(self.root / LEDGER, before_adding=self._upgrade)
 
     def __reduce__(self) -> tuple[type[Self], tuple[Path]]:

@@ -7,13 +7,14 @@ import numpy as np
 
 from endorsi.errors import Refusal
 from endorsi.evidence.files import check_name, digest_file, new_folder
+from endorsi.evidence.scenes import record_scene
 from endorsi.evidence.workspace import Workspace
 from endorsi.twin.catalogue import SCENES
 from endorsi.twin.meshes.drawing import draw
 from endorsi.twin.meshes.reading import read_surface
 from endorsi.twin.meshes.survey import survey
 from endorsi.twin.meshes.voxels import VOXELS
-from endorsi.twin.navigation.library import PICTURE, SCOPES, SceneFile, Scope, scene_folder, write_scene
+from endorsi.twin.navigation.library import PICTURE, SCOPES, SceneFile, Scope, write_scene
 from endorsi.twin.navigation.mission import fits
 from endorsi.twin.scenes import SOURCES
 
@@ -29,7 +30,7 @@ def add_scene(
     entry: Sequence[float] | None = None,
     voxels: int = VOXELS,
 ) -> SceneFile:
-    folder = scene_folder(workspace, check_name(name, "scene"))
+    folder = workspace.scenes / check_name(name, "scene")
     if name in SCENES | SOURCES or folder.exists():
         raise Refusal(f"there is already a scene {name}. Choose another name.")
     if entry is not None and not np.isfinite(entry).all():
@@ -56,4 +57,5 @@ def add_scene(
     with new_folder(folder) as draft:
         write_scene(draft, scene, found.anatomy)
         draw(found, set(reachable), draft / PICTURE)
+        record_scene(workspace, name, draft)
     return scene

@@ -13,6 +13,7 @@ import numpy as np
 
 from endorsi.errors import Refusal
 from endorsi.evidence.files import read_json, to_json, visible, write_whole
+from endorsi.evidence.scenes import REMEDY
 from endorsi.evidence.workspace import Workspace
 from endorsi.robot.rigs import Rig
 from endorsi.twin.anatomy import Anatomy
@@ -31,7 +32,6 @@ SCOPES: dict[Scope, tuple[Rig, Options]] = {
     "colonoscope": (flexible_rig("er2", COLONOSCOPE.travel, section_mm=45.0), {"friction": 0.04}),
 }
 UNHURRIED_MM_S = 4.0
-REMEDY = "Delete its folder, and add the mesh again."
 
 
 class SceneFile(msgspec.Struct, frozen=True, kw_only=True):
@@ -45,20 +45,16 @@ class SceneFile(msgspec.Struct, frozen=True, kw_only=True):
     target: str  # unless a trial sets another
 
 
-def scene_folder(workspace: Workspace, name: str) -> Path:
-    return workspace.root / "scenes" / name
-
-
 def added_scenes(workspace: Workspace) -> list[str]:
-    return [folder.name for folder in visible(scene_folder(workspace, "")) if folder.is_dir()]
+    return [folder.name for folder in visible(workspace.scenes) if folder.is_dir()]
 
 
 def read_scene(workspace: Workspace, name: str) -> SceneFile:
-    return read_json(scene_folder(workspace, name) / SUMMARY, SceneFile, REMEDY)
+    return read_json(workspace.scenes / name / SUMMARY, SceneFile, REMEDY)
 
 
 def added_task(workspace: Workspace, name: str) -> AnatomyTask:
-    scene, path = read_scene(workspace, name), scene_folder(workspace, name) / ARRAYS
+    scene, path = read_scene(workspace, name), workspace.scenes / name / ARRAYS
     time_s = min(max(max(scene.lengths_mm.values()) / UNHURRIED_MM_S, 60), 180)
     source = _Stored(path, tuple(scene.meshes.values()), scene.unit, tuple(scene.entry))
     rig, settings = SCOPES[scene.scope]
