@@ -34,6 +34,16 @@ def test_cohorts_have_no_common_total(stats):
     assert (control["exploratory"], control["stratified"]["a_better"]) == (True, 3)
 
 
+def test_a_comparison_prints_only_the_cohorts_of_its_arm(endorsi, tmp_path):
+    rows = [("cohort", "arm", "outcome"), ("plate", "a", "S"), ("plate", "b", "F"), ("airway", "c", "S")]
+    words = "stats", "outcomes", write_csv(tmp_path / "table.csv", rows)
+    printed = endorsi(*words, "--versus", "a").out
+    assert "== plate" in printed
+    assert "airway" not in printed
+    assert "== airway" in endorsi(*words).out
+    assert len(endorsi(*words, "--versus", "a", "--json").json["cohorts"]) == 2
+
+
 def test_an_unknown_arm_is_refused_with_those_there_are(stats):
     assert "Gen3" in stats("outcomes", paper.benchtop_rows(), "--versus", "Gen5").err
     assert (

@@ -5,6 +5,7 @@ from endorsi.evidence import candidates
 from endorsi.evidence.candidates import GRAPH, Manifest, Profile, freeze, load_candidate, revise
 from endorsi.evidence.files import digest_file
 from tests.builders import add_candidate, constant_graph
+from tests.drivers.toy import add_toy_rig
 
 
 def test_a_candidate_is_found_by_name_or_digest(workspace):
@@ -55,6 +56,13 @@ def test_add_revise_and_show(endorsi, tmp_path):
         None,
     )
     assert [entry["name"] for entry in endorsi("candidate", "list", "--json").json] == ["mine", "bolder"]
+
+
+def test_the_limit_of_roll_is_shown_for_a_robot_that_rolls(endorsi, workspace):
+    add_candidate(workspace, "rolls", robot=add_toy_rig(workspace).robot)
+    add_candidate(workspace, "bends")
+    assert "bending 120, roll 120 motor units" in endorsi("candidate", "show", "rolls").out
+    assert "bending 120 motor units" in endorsi("candidate", "show", "bends").out
 
 
 def test_a_file_that_is_no_graph_is_refused(endorsi, tmp_path):

@@ -21,6 +21,7 @@ class Finding:
     cohort: str  # empty for a file that has no `cohort` column
     values: dict[str, object]  # the keys of its JSON
     tables: list[Table]
+    asked_for: bool = True  # if not, it is in the JSON and the export, and is not printed
 
 
 def _recorded(record: Record) -> list[TrialCohort]:
@@ -51,7 +52,7 @@ def outcomes(source: Source, versus: str | None) -> list[Finding]:
         tables = summaries.outcome_tables(cohort, comparisons)
         if isinstance(cohort, TrialCohort) and (assistance := motion.assistance_table(cohort)).rows:
             tables.append(assistance)
-        findings.append(Finding(cohort.name, dict(values), tables))
+        findings.append(Finding(cohort.name, dict(values), tables, asked_for=bool(reference or not versus)))
     return findings
 
 

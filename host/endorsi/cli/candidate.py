@@ -18,6 +18,7 @@ def describe(candidate: "Candidate") -> str:
     manifest = candidate.manifest
     profile, limits = manifest.profile, manifest.limits
     decoding = f"ensemble, k = {manifest.ensemble_k:g}" if manifest.decoding == "ensemble" else "newest plan"
+    roll = f", roll {limits.max_roll:g}" if "roll" in manifest.roles else ""
     return (
         f"Candidate    {candidate.name}\n"
         f"Digest       {candidate.digest}\n"
@@ -27,7 +28,7 @@ def describe(candidate: "Candidate") -> str:
         f"Decoding     {decoding}\n"
         f"Profile      scale {_axes(profile.scale)}; gains {_axes(profile.gains)}; "
         f"biases {_axes(profile.biases)}; smoothing {profile.smoothing_s:g} s\n"
-        f"Limits       insertion {limits.max_insertion:g}, bending {limits.max_bending:g} motor units"
+        f"Limits       insertion {limits.max_insertion:g}, bending {limits.max_bending:g}{roll} motor units"
     )
 
 

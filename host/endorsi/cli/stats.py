@@ -52,7 +52,8 @@ def _show(findings: list["Finding"], export: Path | None, as_json: bool) -> None
     blocks = []
     files: dict[str, bytes] = {}
     for number, finding in enumerate(findings, 1):
-        blocks += [f"== {finding.cohort}"] * bool(finding.cohort) + [_text(each) for each in finding.tables]
+        if finding.asked_for:
+            blocks += [f"== {finding.cohort}"] * bool(finding.cohort) + [*map(_text, finding.tables)]
         prefix = f"cohort-{number}-" if len(findings) > 1 else ""
         for each in finding.tables if export else ():
             files |= {prefix + name: content for name, content in each.of(finding.cohort).files().items()}
@@ -70,7 +71,9 @@ def stats() -> None:
 
 @stats.command()
 @file_argument
-@click.option("--versus", metavar="ARM", help="Compare this arm with every other.")
+@click.option(
+    "--versus", metavar="ARM", help="Compare this arm with every other, and print only its cohorts."
+)
 @export_option
 @json_option
 @workspace_option

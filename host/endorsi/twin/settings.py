@@ -80,7 +80,7 @@ def make_physics(rig: Rig, settings: Options, kind: type[AnyPhysics]) -> AnyPhys
     try:
         return msgspec.convert(fixed | {key: _plain(settings[key]) for key in settings}, kind, strict=False)
     except msgspec.ValidationError as error:
-        raise Refusal(f"a setting is out of range: {error}. docs/twin.md gives the ranges.") from error
+        raise Refusal(f"a setting is out of range: {error}. Keep it within that bound.") from error
 
 
 def _plain(value: object) -> object:
