@@ -27,7 +27,7 @@ def _frames(random: torch.Generator) -> Tensor:
     blobs = torch.rand(1, 3, 6, 6, generator=random) + 0.1 * torch.rand(3, 3, 6, 6, generator=random)
     walls = 105 + 105 * functional.interpolate(blobs, size=FRAME_SIDE, mode="bilinear").permute(0, 2, 3, 1)
     row, column = torch.linspace(-1, 1, FRAME_SIDE) - 0.15 * torch.randn(2, 1, generator=random)
-    light = ((row[:, None] ** 2 + column**2) / LUMEN_RADIUS**2).tanh()[..., None]
+    light: Tensor = ((row[:, None] ** 2 + column**2) / LUMEN_RADIUS**2).tanh()[..., None]
     return (walls * light + 20 * torch.rand(walls.shape, generator=random)).to(torch.uint8).contiguous()
 
 
