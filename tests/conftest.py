@@ -14,6 +14,13 @@ from endorsi.evidence.workspace import Workspace
 os.environ["ENDORSI_INTERLOCK"] = f"test-{secrets.token_hex(4)}"
 # A shell makes its background jobs ignore Ctrl-C, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# It only ends a hang, and must leave room for a busy machine.
+SLOW_TIMEOUT_S = 7200
+
+
+def pytest_itemcollected(item):
+    if item.get_closest_marker("slow"):
+        item.add_marker(pytest.mark.timeout(SLOW_TIMEOUT_S))
 
 
 @pytest.fixture

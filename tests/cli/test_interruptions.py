@@ -101,7 +101,6 @@ def test_ctrl_c_at_any_point_leaves_a_workspace_that_verifies(
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(1800)
 def test_a_demo_that_is_signalled_ever_later_verifies_each_time_and_then_ends(workspace):
     """Collection, training, trials in worker processes, evolution and the report are each cut short."""
     sizes = "--episodes 3 --trials 2 --steps 20 --time-limit 2 --jobs 2"

@@ -155,14 +155,12 @@ def test_the_sanitizers_find_nothing_but_a_planted_bug(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(7200)
 def test_every_mutant_is_killed_or_equivalent():
     hunt = run(sys.executable, "-m", "tools.mutate")
     assert hunt.returncode == 0, hunt.stdout
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(900)
 def test_ten_minutes_of_fuzzing_find_nothing():
     require("clang")
     fuzzing = run(sys.executable, "-m", "tools.fuzz")

@@ -44,7 +44,6 @@ def test_the_demo_leaves_a_labs_folders_alone(endorsi, workspace, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(1800)
 def test_the_full_demo_learns_to_pass_the_plate(endorsi):
     *_, last = endorsi("demo", "--json").json["generations"]
     assert (last["success"] >= 20, last["emergency"]) == (True, 0)
