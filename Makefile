@@ -56,6 +56,7 @@ bench: .venv/.with-$(RUNTIME),dev
 	$(BIN)/python -m benchmarks.twin --demo $(BENCH)
 	$(BIN)/python -m benchmarks.cart $(BENCH) gen4 $$(ls $(BENCH)/trials/*/video.mp4 | head -n 1)
 	$(BIN)/python -m benchmarks.tick
+	$(BIN)/python -m benchmarks.force --seed 100
 ifdef LEROBOT_PYTHON
 	$(BIN)/python -m benchmarks.loader
 	$(BIN)/endorsi -w $(BENCH) train --name act --dataset navigation --policy act --size published \

@@ -1,11 +1,10 @@
 """How far past a rig's force limit a policy that pushes into a wall gets, on the twin.
 
-The first peak runs until the scope's delay has passed after the stop, and the second for half a second after
-the stop, in which a breathing wall presses on the still scope. Exits non-zero if a first one is over 120%.
+The peak includes a whole breath after the stop, in which a wall may press on the still scope. Exits non-zero
+if one is over 120%.
 """
 
 import argparse
-import math
 import sys
 from contextlib import closing
 from dataclasses import dataclass
@@ -22,17 +21,16 @@ from endorsi.runtime.runner import Attempt
 from endorsi.runtime.sensors import Sensors
 from endorsi.runtime.virtual import VirtualSession
 from endorsi.twin.simulators import find_simulator
-from endorsi_core import CHUNK_STEPS, TICK_NS, Reason
+from endorsi_core import CHUNK_STEPS, Reason
 
 # For each scene, its settings and what the rig file says of the sensor. The panel is rigid, and its opening
 # is moved out of the way. The airway is tissue, and narrows to less than the scope.
 SCENES: dict[str, tuple[dict[str, float], dict[str, Any]]] = {
     "airway": ({"specimen": 0}, {}),
-    "airway breathing_mm=0": ({"specimen": 0, "breathing_mm": 0}, {}),
     "panel": ({"specimen": 0, "offset_mm": 20}, {"stiffness_n_mm": 3}),
 }
 ALLOWED = 1.2
-WATCHED_TICKS = 10
+WATCHED_TICKS = 100
 
 
 @dataclass(frozen=True)
@@ -46,8 +44,8 @@ class Pusher:
         return np.tile(np.array([self.units, 0, 0], np.float32), (CHUNK_STEPS, 1))
 
 
-def push(simulation: Simulation, sensor: SensorChannel, units: float, seed: int) -> tuple[float, float, bool]:
-    """The two peaks, and whether it was the sensor that disarmed the loop."""
+def push(simulation: Simulation, sensor: SensorChannel, units: float, seed: int) -> tuple[float, bool]:
+    """The peak force, and whether it was the sensor that disarmed the loop."""
     rig = replace(simulation.rig, sensors={"force": sensor})
     attempt = Attempt(robot=rig.robot, config=loop_config(rig), pilot=Pusher(units), guarded=False)
     step, forces_n, stopped = simulation.reset(seed), [], 0
@@ -57,8 +55,7 @@ def push(simulation: Simulation, sensor: SensorChannel, units: float, seed: int)
             forces_n.append(float(np.linalg.norm(np.asarray(step.readings["force"]))))
             stopped += not session.loop.armed
         reason = session.loop.snapshot().reason
-    at_rest = len(forces_n) - WATCHED_TICKS + math.ceil(rig.geometry.delay_ms * 1e6 / TICK_NS)
-    return max(forces_n[:at_rest]), max(forces_n), reason == Reason.SENSOR_LIMIT
+    return max(forces_n), reason == Reason.SENSOR_LIMIT
 
 
 def main() -> int:
@@ -72,22 +69,21 @@ def main() -> int:
     options = parser.parse_args()
 
     failed = 0
-    print(f"{'scene':22} units  reached the limit  under 120%  worst  later: under 120%  worst")
+    print(f"{'scene':8} units  reached the limit  under 120%  worst")
     for scene in options.scenes:
         settings, keys = SCENES[scene]
         keys = keys if options.stiffness is None else {"stiffness_n_mm": options.stiffness}
         sensor = SensorChannel(unit="N", limit=options.limit, **keys)
-        simulation = find_simulator(None, scene.split()[0], settings).open(pictures=False, judged=False)
+        simulation = find_simulator(None, scene, settings).open(pictures=False, judged=False)
         with closing(simulation.env):
             for units in options.units:
                 seeds = range(options.seed, options.seed + options.trials)
                 results = np.array([push(simulation, sensor, units, seed) for seed in seeds])
-                peaks = results[:, :2] / options.limit
-                under, worst = (peaks < ALLOWED).sum(axis=0), peaks.max(axis=0)
-                failed += len(results) - under[0]
+                peaks = results[:, 0] / options.limit
+                under = (peaks < ALLOWED).sum()
+                failed += len(results) - under
                 print(
-                    f"{scene:22} {units:5g} {results[:, 2].sum():18.0f} {under[0]:11} {worst[0]:6.0%}"
-                    f" {under[1]:18} {worst[1]:6.0%}",
+                    f"{scene:8} {units:5g} {results[:, 1].sum():18.0f} {under:11} {peaks.max():6.0%}",
                     flush=True,
                 )
     return int(failed > 0)

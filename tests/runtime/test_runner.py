@@ -168,6 +168,22 @@ def test_a_silent_sensor_ends_motion_within_a_tick_of_its_allowance(lost):
     assert bench.loop.snapshot().reason == Reason.SENSOR_SILENT
 
 
+def test_a_force_slows_the_advance_and_a_high_one_keeps_it_to_a_creep_for_a_whole_breath():
+    rig, sensors = twin_rig(), Sensors({"force": SensorChannel(unit="N", limit=1)})
+    bench = Bench(sensors=sensors)
+    reaction_s = rig.geometry.delay_ms / 1000 + 0.05
+
+    def covered_mm(force_n, ticks):
+        for _ in range(ticks):
+            feed(bench, sensors, force_n)
+        return bench.board.outputs[0] * rig.geometry.feed_mm_s * reaction_s
+
+    assert covered_mm(0.45, 10) == pytest.approx(0.6, abs=0.01)
+    assert covered_mm(0.75, 1) == pytest.approx(0.1, abs=0.01)
+    assert covered_mm(0.05, 100) == pytest.approx(0.1, abs=0.01)
+    assert covered_mm(0.05, 5) == pytest.approx(1.0, abs=0.01)
+
+
 def test_a_person_can_back_away_from_a_sensors_limit_but_not_push_on():
     sensors = Sensors({"force": SensorChannel(limit=1)})
     sensors.publish("force", 1.2, 10**9)

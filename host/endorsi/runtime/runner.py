@@ -134,7 +134,7 @@ class TrialRunner:
 
     def _pace(self) -> None:
         if "insert" in self._attempt.robot.roles:
-            self._loop.set_room(self._sensors.room_mm() / self._attempt.robot.axis("insert").rate)
+            self._loop.set_room(self._watch.room_mm() / self._attempt.robot.axis("insert").rate)
 
     def _disarm(self, reason: Reason, cause: str) -> None:
         # What is found after the stop did not cause it.

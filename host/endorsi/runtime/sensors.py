@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from endorsi.errors import Refusal
 from endorsi.robot.rig_tables import SensorChannel
+from endorsi.runtime.headroom import Headroom
 from endorsi_core import Reason
 
 Values = NDArray[np.float64]
@@ -17,8 +18,6 @@ Disarm = Callable[[Reason, str], None]
 MAX_WAITING = 100_000  # readings; it bounds memory when the disk hangs
 # A person may back away from a limit that is already passed, unless that adds this share of the limit.
 BACKING_MARGIN = 0.1
-# A scope goes on for a moment after a stop, so it slows in time to end below this share of a force limit.
-FORCE_CEILING = 1.05
 
 
 class Reading(NamedTuple):
@@ -70,16 +69,6 @@ class Sensors:
         live = self.live(now_ns)
         return next((f"no reading from {name}" for name in self.channels if name not in live), None)
 
-    def room_mm(self) -> float:
-        """How much further the scope could be pushed with every force still under its ceiling."""
-        rooms = [np.inf]
-        for name, values in self.newest().items():
-            channel = self.channels[name]
-            if channel.unit == "N" and channel.limit and channel.stiffness_n_mm:
-                spare_n = FORCE_CEILING * channel.limit - float(np.linalg.norm(values))
-                rooms.append(spare_n / channel.stiffness_n_mm)
-        return min(rooms)
-
     def check_ready(self, now_ns: int, backing: bool) -> None:
         if silence := self.silence(now_ns):
             raise Refusal(f"nothing was armed: there is {silence}. Check the sensor and its cable.")
@@ -101,17 +90,23 @@ class SensorWatch:
         self._channels, self._disarm, self._pace = sensors.channels, disarm, pace
         self._waiting = {name: deque[Reading](maxlen=MAX_WAITING) for name in self._channels}
         self._allowed = dict.fromkeys(self._channels, 0.0)
+        self._headrooms = {name: Headroom(channel) for name, channel in self._channels.items()}
         for name, values in sensors.newest().items():
             channel = self._channels[name]
+            self._headrooms[name].take(0, values)  # It sets the pace until the next reading.
             if backing and (excess := _excess(channel, values)) > 0:
                 scale = max(abs(bound or 0) for bound in (channel.limit, channel.min, channel.max))
                 self._allowed[name] = excess + BACKING_MARGIN * scale
 
     def take(self, name: str, reading: Reading) -> None:
         self._waiting[name].append(reading)
+        self._headrooms[name].take(reading.time_ns, reading.values)
         self._pace()
         if _excess(self._channels[name], reading.values) > self._allowed[name]:
             self._disarm(Reason.SENSOR_LIMIT, describe_reading(name, self._channels[name], reading.values))
+
+    def room_mm(self) -> float:
+        return min((headroom.room_mm for headroom in self._headrooms.values()), default=np.inf)
 
     def drain(self) -> dict[str, list[Reading]]:
         waiting = self._waiting.items()
