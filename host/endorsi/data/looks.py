@@ -20,6 +20,8 @@ from endorsi.robot.robot import Robot
 
 CLOSE_EPISODES = 10  # so many episodes are on the contact sheet, and have their motion followed...
 FOLLOWED_FRAMES = 3000  # ...for so many frames in all
+# From this many steps on, an episode tells as much if only every other one is measured.
+LONG_STEPS, LONG_STRIDE = 100, 2
 THUMBNAILS, THUMBNAIL_SIDE = 8, 160
 FROZEN_S = 0.5
 # So much commanded motion shows in any picture, after backlash.
@@ -84,6 +86,7 @@ class Watch:
         self._travel = integrate(actions, robot)
         self._visible = np.array([VISIBLE_TRAVEL[axis.unit] for axis in robot.axes])
         self._to_follow = followed_frames
+        self._stride, self._due = LONG_STRIDE if len(actions) >= LONG_STEPS else 1, 0
         self._thumbnail_steps = spread(len(actions), THUMBNAILS) if followed_frames else []
         self._thumbnails: list[Image] = []
         self._moves: list[list[float]] = []
@@ -93,16 +96,18 @@ class Watch:
         self._samples = _Samples()
 
     def see(self, step: int, frame: Image) -> None:
-        half = resize(frame, len(frame) // 2)
-        grey = resize(np.asarray(cv2.cvtColor(half, cv2.COLOR_RGB2GRAY)), len(half) // 2)
-        self._samples.add(half)
+        half = resize(np.asarray(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)), len(frame) // 2)
+        grey = resize(half, len(half) // 2)
         self._look_for_freezing(step, grey)
         if self._thumbnail_steps and step >= self._thumbnail_steps[0]:
             self._thumbnail_steps.pop(0)
             self._thumbnails.append(resize(frame, THUMBNAIL_SIDE))
-        if self._to_follow:
-            self._to_follow -= 1
-            self._follow(step, detail_of(grey))
+        if step >= self._due:
+            self._due = step + self._stride
+            self._samples.add(half, frame)
+            if self._to_follow > 0:
+                self._follow(step, detail_of(grey))
+        self._to_follow -= 1
 
     def sight(self, known: Looks | None = None) -> Sight:
         steps, first = self._frozen
@@ -110,7 +115,7 @@ class Watch:
         return Sight(looks, self._travel, np.reshape(self._moves, (-1, 6)), self._thumbnails)
 
     def _look_for_freezing(self, step: int, grey: Image) -> None:
-        if self._held is None or np.mean(cv2.absdiff(grey, self._held[1]) > NOISE) > CHANGED_SHARE:
+        if self._held is None or _has_changed(self._held[1], grey):
             self._held = step, grey
         first = self._held[0]
         if step - first >= FROZEN_S * RATE_HZ and step - first > self._frozen[0]:
@@ -125,6 +130,10 @@ class Watch:
         self._before = step, detail
 
 
+def _has_changed(before: Image, after: Image) -> bool:
+    return np.count_nonzero(cv2.absdiff(before, after) > NOISE) > CHANGED_SHARE * after.size
+
+
 class _Samples:
     """Each pixel's mean and spread over an episode."""
 
@@ -133,14 +142,14 @@ class _Samples:
         self._colour = np.zeros(3)
         self._sums: NDArray[np.float64] | None = None
 
-    def add(self, frame: Image) -> None:
-        grey = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
+    def add(self, grey: Image, frame: Image) -> None:
         if self._sums is None:
             self._sums = np.zeros((2, *grey.shape), np.float64)
         cv2.accumulate(grey, self._sums[0])
         cv2.accumulateSquare(grey, self._sums[1])
-        self._colour += cv2.mean(frame)[:3]
-        self._brightest = max(self._brightest, int(frame.max()))
+        colours = cv2.resize(frame, grey.shape, interpolation=cv2.INTER_AREA)
+        self._colour += cv2.mean(colours)[:3]
+        self._brightest = max(self._brightest, int(colours.max()))
         self._count += 1
 
     def summary(self) -> tuple[float, bool, int, bool]:
