@@ -1,4 +1,4 @@
-"""A board written from the tables in docs/protocol.md, and random traffic to put to it."""
+"""A board written from docs/protocol.md, and random traffic to put to it."""
 
 import struct
 
