@@ -1,16 +1,13 @@
 """Frames to tokens: the half of a policy that sees."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
 
+from endorsi_models.resnet import ResNetEncoder
 from endorsi_models.small_encoder import SmallEncoder, standardise
 from endorsi_models.spec import PolicySpec
-
-if TYPE_CHECKING:
-    from endorsi_models.resnet import ResNetEncoder
 
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
 IMAGENET_DEVIATION = (58.395, 57.12, 57.375)
@@ -40,10 +37,7 @@ class ImageEncoder(Encoder):
         if spec.size == "small":
             self.network = SmallEncoder(3 * spec.frames, spec.side_px, spatial=spec.kind == "act")
         else:
-            # transformers takes seconds to import, and the small policies have no use for it.
-            from endorsi_models import resnet
-
-            self.network = resnet.ResNetEncoder(spec)
+            self.network = ResNetEncoder(spec)
             if pretrained and spec.backbone:
                 self.network.adopt_pretrained(spec.backbone)
         self.tokens, self.width = self.network.tokens, self.network.width

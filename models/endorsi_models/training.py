@@ -26,7 +26,7 @@ Device = Literal["cpu", "cuda"]
 Precision = Literal["auto", "bf16", "fp32"]
 
 SMALL_PARAMETERS = 1_000_000
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from malloc.h
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,8 +126,8 @@ def keep_freed_memory() -> None:
     """glibc gives each step's tensors back to the kernel, and faulting them in again can double the step."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(M_TRIM_THRESHOLD, 512 << 20)
-        mallopt(M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
+        mallopt(M_MMAP_MAX, 0)
 
 
 def prefers_bf16(device: Device) -> bool:

@@ -8,6 +8,7 @@ import transformers
 from endorsi_models.batch import Batch
 from endorsi_models.errors import ModelError
 from endorsi_models.heads import diffusion
+from endorsi_models.heads.transformer import Attention, LayerSize
 from endorsi_models.policy import build
 from endorsi_models.storage import from_files, to_files
 from endorsi_models.training import TrainSettings, train
@@ -69,9 +70,22 @@ def test_diffusion_samples_as_diffusers_ddim_does(steps):
     assert torch.allclose(head.deployed()(tokens, noise), chunk, atol=1e-4)
 
 
+def test_attention_answers_as_torchs_does():
+    ours, theirs = Attention(LayerSize(16, 4, 32)), torch.nn.MultiheadAttention(16, 4, batch_first=True)
+    theirs.out_proj = ours.merge
+    theirs.in_proj_weight.data = torch.cat([ours.query.weight, ours.key.weight, ours.value.weight])
+    theirs.in_proj_bias.data = torch.cat([ours.query.bias, ours.key.bias, ours.value.bias])
+    asking, known = torch.randn(2, 3, 16), torch.randn(2, 5, 16)
+    assert torch.allclose(ours(asking, known), theirs(asking, known, known)[0], atol=1e-5)
+
+
 def test_a_resnet_with_more_channels_starts_with_the_pretrained_features(tmp_path):
     config = transformers.ResNetConfig(depths=[2] * 4, hidden_sizes=[64, 128, 256, 512], layer_type="basic")
     pretrained = transformers.ResNetForImageClassification(config).eval()
+    for layer in pretrained.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            for values in (layer.weight, layer.bias, layer.running_mean, layer.running_var):
+                values.data.uniform_(0.5, 1.5)
     pretrained.save_pretrained(tmp_path)
     policy = build(tiny_spec("v2", "published", backbone=str(tmp_path)), seed=1)
     frames = 255 * torch.rand(1, 2, 32, 32, 3)

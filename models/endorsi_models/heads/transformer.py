@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 
 @dataclass(frozen=True)
@@ -17,7 +16,7 @@ class LayerSize:
 class Attention(nn.Module):
     def __init__(self, size: LayerSize) -> None:
         super().__init__()
-        self.heads = size.heads
+        self.heads, self.gain = size.heads, (size.width // size.heads) ** -0.5
         self.query, self.key, self.value, self.merge = (nn.Linear(size.width, size.width) for _ in range(4))
 
     def forward(self, asking: Tensor, known: Tensor) -> Tensor:
@@ -25,7 +24,8 @@ class Attention(nn.Module):
         query, key, value = (
             part.reshape(*part.shape[:2], self.heads, -1).transpose(1, 2) for part in projected
         )
-        answers = functional.scaled_dot_product_attention(query, key, value)
+        # Over so few tokens, plain products train faster on a CPU than torch's fused attention.
+        answers = ((self.gain * query) @ key.transpose(2, 3)).softmax(-1) @ value
         merged: Tensor = self.merge(answers.transpose(1, 2).flatten(2))
         return merged
 
