@@ -157,14 +157,16 @@ def test_the_sanitizers_find_nothing_but_a_planted_bug(tmp_path):
 @pytest.mark.slow
 def test_every_mutant_is_killed_or_equivalent():
     hunt = run(sys.executable, "-m", "tools.mutate")
-    assert hunt.returncode == 0, hunt.stdout
+    print(hunt.stdout)
+    assert hunt.returncode == 0
 
 
 @pytest.mark.slow
 def test_ten_minutes_of_fuzzing_find_nothing():
     require("clang")
     fuzzing = run(sys.executable, "-m", "tools.fuzz")
-    assert fuzzing.returncode == 0, fuzzing.stdout
+    print(fuzzing.stdout)
+    assert fuzzing.returncode == 0
 
 
 @pytest.mark.slow
