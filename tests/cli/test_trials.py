@@ -1,6 +1,5 @@
 import os
 import re
-import resource
 import shutil
 import subprocess
 import sys
@@ -126,11 +125,10 @@ def test_an_import_with_no_room_says_so_and_leaves_nothing(workspace, tmp_path):
     add_trial(source := Workspace.create(tmp_path / "source"), None)
     export_bundle(source, tmp_path / "bundle.zip")
     before = set(workspace.root.rglob("*"))
+    # Not by `preexec_fn`, whose fork can deadlock beside the threads that earlier tests have left.
+    limited = ["prlimit", "--fsize=0", sys.executable, "-m", "endorsi", "-w", workspace.root]
     finished = subprocess.run(
-        [sys.executable, "-m", "endorsi", "-w", workspace.root, "bundle", "import", tmp_path / "bundle.zip"],
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0)),
-        capture_output=True,
-        text=True,
+        [*limited, "bundle", "import", tmp_path / "bundle.zip"], capture_output=True, text=True
     )
     assert (finished.stderr[:6], "free space" in finished.stderr) == ("Error:", True)
     assert set(workspace.root.rglob("*")) == before
