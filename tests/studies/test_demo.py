@@ -1,27 +1,39 @@
+import re
+import shlex
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from endorsi.evidence.candidates import list_candidates
 from endorsi.evidence.trials import list_trials
-from endorsi.studies import twin_lineage as campaign
+from endorsi.evidence.workspace import Workspace
+from endorsi.studies import twin_lineage
 from tests.builders import add_candidate
 from tests.sizes import TINY_CAMPAIGN
 
+ROOT = Path(__file__).parents[2]
 
-def test_the_demo_runs_to_gen4_and_resumes_after_an_interruption(endorsi, workspace, monkeypatch):
-    run_trials = campaign.run_trials
+
+def test_the_demo_resumes_after_an_interruption_and_the_readmes_commands_run_on_it(
+    endorsi, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    recipe = subprocess.check_output(["make", "--dry-run", "demo"], cwd=ROOT, text=True)
+    demo = [*re.search(r"^\.venv/bin/endorsi (.+)$", recipe, re.MULTILINE)[1].split(), *TINY_CAMPAIGN]
+    run_trials = twin_lineage.run_trials
 
     def one_then_interrupt(candidate, scene, seeds, *rest, **options):
         run_trials(candidate, scene, type(seeds)(seeds.stream, seeds.seed, 1, seeds.first), *rest, **options)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(campaign, "run_trials", one_then_interrupt)
-        assert endorsi("demo", *TINY_CAMPAIGN).code != 0
+        patch.setattr(twin_lineage, "run_trials", one_then_interrupt)
+        assert endorsi(*demo).code != 0
+    workspace = Workspace(tmp_path / "demo")
     assert len(list_trials(workspace)) == 1
 
-    result = endorsi("demo", *TINY_CAMPAIGN, "--json").json
+    result = endorsi(*demo, "--json").json
     assert [(each["name"], each["trials"]) for each in result["generations"]] == [
         (f"gen{n}", 2) for n in (1, 2, 3, 4)
     ]
@@ -32,8 +44,13 @@ def test_the_demo_runs_to_gen4_and_resumes_after_an_interruption(endorsi, worksp
     assert len({entry.arming.conditions.seed for entry in list_trials(workspace)}) == 13
     assert Path(result["video"]).stat().st_size > 1000
     assert "gen4" in Path(result["report"]).read_text()
-    assert endorsi("verify").code == 0
-    assert "begun with recipe hindsight" in endorsi("demo", *TINY_CAMPAIGN, "--recipe", "paper").err
+    assert "begun with recipe hindsight" in endorsi(*demo, "--recipe", "paper").err
+
+    commands = re.findall(r"^endorsi (-w demo .+)$", (ROOT / "README.md").read_text(), re.MULTILINE)
+    assert "-w demo verify" in commands
+    for command in commands:
+        finished = endorsi(*shlex.split(command))
+        assert (finished.code, bool(finished.out)) == (0, True), f"{command}: {finished.err}"
 
 
 def test_the_demo_leaves_a_labs_folders_alone(endorsi, workspace, tmp_path):
