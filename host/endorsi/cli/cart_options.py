@@ -1,9 +1,8 @@
 """Options of the commands that open a rig."""
 
-from collections.abc import Callable
-from typing import Any
-
 import click
+
+from endorsi.cli.options import together
 
 rig_option = click.option("--rig", "rig_name", required=True, help="A rig file's name, or `twin`.")
 port_option = click.option(
@@ -16,10 +15,11 @@ set_option = click.option(
 twin_seed_option = click.option(
     "--seed", type=click.IntRange(0), default=0, help="Of a simulated rig's trials."
 )
-
-
-def staging_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """The arguments of `cart.Staging.of`."""
-    specimen = click.option("--specimen", help="The specimen on the bench.")
-    condition = click.option("--condition", help="A name for these attempts' arm, such as `novice`.")
-    return scene_option(specimen(condition(set_option(twin_seed_option(command)))))
+# The arguments of `cart.Staging.of`.
+staging_options = together(
+    scene_option,
+    click.option("--specimen", help="The specimen on the bench."),
+    click.option("--condition", help="A name for these attempts' arm, such as `novice`."),
+    set_option,
+    twin_seed_option,
+)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from endorsi.cli.options import json_option, open_workspace, show, table, workspace_option
-from endorsi.cli.train import effort_options, size_options, source_options
+from endorsi.cli.training_options import effort_options, size_options, source_task_options
 from endorsi.cli.twin import jobs_option, seed_option
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ COMPOSITIONS = ("zs-a", "zs-b", "zs-c")
 @click.option(
     "--name", help="The candidate's name, when there is one composition.  [default: zs-a and so on]"
 )
-@source_options
+@source_task_options
 @click.option(
     "--tracking-skill", help="A candidate that tracks.  [default: DATASET-skill, trained if missing]"
 )

@@ -1,14 +1,13 @@
 """`evolve`, `track` and `study evolution`."""
 
 import textwrap
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from endorsi.cli.forge import sandbox_options
-from endorsi.cli.options import json_option, open_workspace, show, table, workspace_option
+from endorsi.cli.options import json_option, open_workspace, show, table, together, workspace_option
 from endorsi.cli.twin import jobs_option
 
 if TYPE_CHECKING:
@@ -123,23 +122,20 @@ def track(
     show(as_json, result, result.describe())
 
 
-def campaign_options(command: Callable[..., None]) -> Callable[..., None]:
-    """The sizes that `demo` and the study share."""
-    for option in (
-        click.option(
-            "--time-limit",
-            "time_limit_s",
-            type=click.IntRange(1, 180),
-            default=30,
-            show_default=True,
-            help="Seconds after which a twin trial is ended as a failure.",
-        ),
-        steps_option,
-        click.option("--episodes", type=COUNT, default=100, show_default=True, help="Of each source task."),
-        click.option("--trials", type=COUNT, default=21, show_default=True, help="Of each generation."),
-    ):
-        command = option(command)
-    return command
+# The sizes that `demo` and the study share.
+campaign_options = together(
+    click.option("--trials", type=COUNT, default=21, show_default=True, help="Of each generation."),
+    click.option("--episodes", type=COUNT, default=100, show_default=True, help="Of each source task."),
+    steps_option,
+    click.option(
+        "--time-limit",
+        "time_limit_s",
+        type=click.IntRange(1, 180),
+        default=30,
+        show_default=True,
+        help="Seconds after which a twin trial is ended as a failure.",
+    ),
+)
 
 
 @click.command()

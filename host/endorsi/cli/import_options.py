@@ -2,18 +2,19 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
+
+from endorsi.cli.options import rectangle, together
 
 if TYPE_CHECKING:
     from endorsi.data.framing import Framing
     from endorsi.data.sources import Source
     from endorsi.evidence.workspace import Workspace
 
-Command = TypeVar("Command", bound=Callable[..., None])
 
 ROLES = ("insert", "bend_up", "bend_left", "roll")
 # Options that mean something for trials too.
@@ -44,15 +45,6 @@ def _sensors(context: click.Context, parameter: click.Parameter, texts: tuple[st
     return sensors
 
 
-def _rectangle(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int, ...] | None:
-    if text is None:
-        return None
-    parts = [part.strip() for part in text.split(",")]
-    if len(parts) != 4 or not all(part.isdecimal() for part in parts):
-        raise click.BadParameter("give left, top, width and height in pixels, such as 280,0,720,720.")
-    return tuple(map(int, parts))
-
-
 def _finite(_: click.Context, __: click.Parameter, value: float | None) -> float | None:
     if value is not None and not math.isfinite(value):
         raise click.BadParameter("give a number.")
@@ -63,7 +55,7 @@ def _columns(name: str, help: str, metavar: str = "A,B,C") -> Any:
     return click.option(name, metavar=metavar, callback=_names, help=help)
 
 
-OPTIONS = (
+source_options = together(
     click.option(
         "--rig", help="The rig whose robot made them. It gives the axes, units, sensors and framing."
     ),
@@ -105,7 +97,7 @@ OPTIONS = (
     ),
     click.option("--trim", is_flag=True, help="Keep what frames and rows of different lengths share."),
     click.option(
-        "--crop", metavar="L,T,W,H", callback=_rectangle, help="In pixels.  [default: the scope's picture]"
+        "--crop", metavar="L,T,W,H", type=rectangle, help="In pixels.  [default: the scope's picture]"
     ),
     click.option(
         "--rotation", type=click.Choice([0, 90, 180, 270]), default=0, help="Clockwise, after the crop."
@@ -124,12 +116,6 @@ OPTIONS = (
     ),
     click.option("--bgr", is_flag=True, help="The pictures have red and blue exchanged."),
 )
-
-
-def source_options(command: Command) -> Command:
-    for option in reversed(OPTIONS):
-        command = option(command)
-    return command
 
 
 def framing_of(options: Mapping[str, Any]) -> "Framing":

@@ -48,7 +48,7 @@ COMMANDS = {
     "stats": "stats:stats",
     "study composition": "compose:composition",
     "study evolution": "evolve:evolution",
-    "study offline": "train:offline",
+    "study offline": "offline:offline",
     "teleop": "teleop:teleop",
     "track": "evolve:track",
     "train": "train:train",

@@ -1,14 +1,16 @@
 """Options and output that every command shares."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 if TYPE_CHECKING:
     from endorsi.evidence.workspace import Workspace
+
+Command = Callable[..., Any]
 
 
 def _remember_workspace(ctx: click.Context, _: click.Parameter, folder: Path | None) -> None:
@@ -34,6 +36,25 @@ provider_option = click.option(
     default="auto",
     help="Where the policy runs.  [default: CUDA with the `gpu` extra, else the CPU]",
 )
+
+
+def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """One decorator for several options, which the help lists in this order."""
+
+    def add(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return add
+
+
+def rectangle(text: str) -> tuple[int, ...]:
+    """The type of `--crop L,T,W,H`."""
+    parts = [part.strip() for part in text.split(",")]
+    if len(parts) != 4 or not all(part.isdecimal() for part in parts):
+        raise click.BadParameter("give left, top, width and height in pixels, such as 280,0,720,720.")
+    return tuple(map(int, parts))
 
 
 def numbers(text: str) -> tuple[float, ...]:

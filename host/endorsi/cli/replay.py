@@ -5,21 +5,24 @@ from typing import TYPE_CHECKING
 
 import click
 
-from endorsi.cli.options import json_option, open_workspace, provider_option, show, table, workspace_option
+from endorsi.cli.options import (
+    json_option,
+    open_workspace,
+    provider_option,
+    rectangle,
+    show,
+    table,
+    workspace_option,
+)
 
 if TYPE_CHECKING:
     from endorsi.runtime.planner import Provider
 
 
-def _crop(text: str) -> tuple[int, int, int, int]:
-    left, top, width, height = map(int, text.split(","))
-    return left, top, width, height
-
-
 @click.command()
 @click.argument("name")
 @click.argument("source", metavar="VIDEO|TRIAL", type=click.Path(path_type=Path))
-@click.option("--crop", type=_crop, metavar="L,T,W,H", help="In pixels.  [default: the central square]")
+@click.option("--crop", type=rectangle, metavar="L,T,W,H", help="In pixels.  [default: the central square]")
 @click.option(
     "--overlay",
     type=click.Path(dir_okay=False, path_type=Path),

@@ -1,67 +1,19 @@
-"""`train`, `distil`, `candidate quantise` and `study offline`."""
+"""`train`, `distil` and `candidate quantise`."""
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from endorsi.cli.options import json_option, open_workspace, show, table, workspace_option
+from endorsi.cli.training_options import COUNT, STUDIED, effort_options, size_options, source_task_options
 
 if TYPE_CHECKING:
-    from endorsi.studies.offline_tables import Task
     from endorsi.training.quantisation import Comparison
 
-Command = TypeVar("Command", bound=Callable[..., None])
-
-COUNT = click.IntRange(1, 10**8)
-STUDIED = ("cnn-bc", "act", "diffusion", "v1", "v2")
 STARTER_OPTIONS = ("--name", "--recipe", "--rig", "--steps", "--seed", "--workspace", "--json")
 
 name_option = click.option("--name", required=True, help="The new candidate's name.")
-
-
-def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    def add(command: Command) -> Command:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return add
-
-
-# These two give the fields of `Choice`. Whatever is left out comes from the policy's preset.
-def effort_options(command: Command) -> Command:
-    return _together(
-        click.option("--steps", type=COUNT, help="Optimiser steps."),
-        click.option(
-            "--batch-size", type=click.IntRange(1, 4096), help="Samples a step, over all processes."
-        ),
-        click.option("--learning-rate", type=click.FloatRange(0, 1, min_open=True)),
-        click.option("--max-frames", type=COUNT, help="Learn from this many frames at most."),
-        click.option("--seed", type=click.IntRange(0, 2**32), default=0, show_default=True),
-        click.option("--device", type=click.Choice(["cpu", "cuda"]), help="[default: a GPU if there is one]"),
-        click.option(
-            "--precision", type=click.Choice(["auto", "bf16", "fp32"]), default="auto", show_default=True
-        ),
-    )(command)
-
-
-def size_options(command: Command) -> Command:
-    return _together(
-        click.option(
-            "--size",
-            type=click.Choice(["small", "published"]),
-            help="[default: published on a GPU, else small]",
-        ),
-        click.option("--backbone", help="A pretrained model on the Hugging Face hub, or its folder."),
-    )(command)
-
-
-def source_options(command: Command) -> Command:
-    return _together(
-        click.option("--tracking", help="The tracking dataset.  [default: the one that never advances]"),
-        click.option("--navigation", help="The navigation dataset.  [default: the one that advances]"),
-    )(command)
 
 
 @click.command()
@@ -83,7 +35,7 @@ def source_options(command: Command) -> Command:
 @click.option("--rig", help="The rig whose robot the starter is to drive.  [default: twin]")
 @click.option("--dataset", "dataset_names", multiple=True, help="Repeat to learn from several at once.")
 @click.option("--from", "parent", metavar="CANDIDATE", help="Start from this candidate's weights.")
-@source_options
+@source_task_options
 @size_options
 @click.option("--instruction", help="What the VLA is told when deployed.  [default: the first dataset's]")
 @click.option("--image-only", is_flag=True, help="A VLA that is told nothing.")
@@ -268,77 +220,3 @@ def distil(teacher: str, name: str, dataset_names: tuple[str, ...], as_json: boo
         f"{details['constant_mae']:.2f}."
     )
     show(as_json, {"name": name, "digest": student.digest, **details}, text)
-
-
-@click.command()
-@click.option("--dataset", "dataset_names", multiple=True, help="Repeat for more tasks.  [default: all]")
-@click.option(
-    "--policy",
-    "policies",
-    type=click.Choice([*STUDIED, "vla"]),
-    multiple=True,
-    help="Repeat for more. v2 brings v2-te; vla is image-only.  [default: all but vla]",
-)
-@size_options
-@effort_options
-@click.option(
-    "--seeds", type=click.IntRange(1, 100), default=3, show_default=True, help="Runs of each policy."
-)
-@click.option("--stride", type=COUNT, default=1, show_default=True, help="Score every Nth frame.")
-@click.option(
-    "--jobs", type=click.IntRange(1, 1024), help="Runs at once.  [default: one a core, or all on Slurm]"
-)
-@click.option("--slurm", "partition", metavar="PARTITION", help="Submit the runs to this Slurm partition.")
-@click.option("--slurm-minutes", type=COUNT, default=240, show_default=True, help="Each job's time limit.")
-@workspace_option
-@json_option
-def offline(
-    dataset_names: tuple[str, ...],
-    policies: tuple[str, ...],
-    seeds: int,
-    stride: int,
-    jobs: int | None,
-    partition: str | None,
-    slurm_minutes: int,
-    as_json: bool,
-    **options: Any,
-) -> None:
-    """Compare the policies on held-out demonstrations. Runs that have finished are kept and used again."""
-    workspace = open_workspace()
-
-    from endorsi.studies.offline import study_offline
-    from endorsi.training.choices import Choice
-    from endorsi.training.jobs import Cluster, Slurm
-    from endorsi.training.train import find_datasets
-
-    names: dict[Any, None] = dict.fromkeys(policies or STUDIED)
-    choices = [Choice(policy=policy, image_only=policy == "vla", **options) for policy in names]
-    cluster = Cluster(jobs, Slurm(partition, slurm_minutes) if partition else None)
-    tasks = study_offline(workspace, find_datasets(workspace, dataset_names), choices, seeds, stride, cluster)
-    show(as_json, {"seeds": seeds, "tasks": tasks}, "\n\n".join(map(_task_table, tasks)))
-
-
-def _task_table(task: "Task") -> str:
-    from endorsi.analysis.proportions import format_number
-
-    rows = []
-    for row in task.rows:
-        paired = row.versus_reference
-        unlearned = [name for name, axis in row.axes.items() if axis.learned is False]
-        rows.append(
-            [
-                f"({row.policy})" if row.diagnostic else row.policy,
-                *(format_number(x, 3) for x in (row.validation_mae, row.mae, row.rmse, row.sign_accuracy)),
-                None if row.diagnostic else ", ".join(f"{mae:.3f}" for mae in row.seed_maes),
-                paired and f"{paired.difference:+.3f} ({paired.ci_low:+.3f} to {paired.ci_high:+.3f})",
-                ", ".join(f"{axis.mae:.3f}" for axis in row.axes.values()),
-                None if row.diagnostic else ", ".join(unlearned) or None,
-            ]
-        )
-    header = ["policy", "validation MAE", "test MAE", "RMSE", "sign", "MAE by seed", "less cnn-bc (95% CI)"]
-    header += [f"MAE of {', '.join(task.rows[0].axes)}", "not learned"]
-    ensembling = f"; v2-te has k = {task.ensemble_k:g}" if any(r.policy == "v2-te" for r in task.rows) else ""
-    return (
-        f"{task.dataset}: {task.test_episodes} test episodes, {task.test_frames} frames. "
-        f"Validation selected {task.selected}{ensembling}.\n{table(header, rows)}"
-    )
