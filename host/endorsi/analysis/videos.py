@@ -6,15 +6,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import av
-import cv2
 import numpy as np
 
 from endorsi.evidence.recordings import Recording
-from endorsi.evidence.video import RATE_HZ, Image
+from endorsi.evidence.video import RATE_HZ, to_jpeg
 
 TIME_BASE = Fraction(1, 10_000)
 LAST_FRAME_S = 0.05
-JPEG_QUALITY = 88
 
 
 def anonymous_video(recording: Recording) -> bytes:
@@ -39,10 +37,6 @@ def anonymous_video(recording: Recording) -> bytes:
                 packet.duration = int(end - start)
                 copy.mux(packet)
         return path.read_bytes()
-
-
-def to_jpeg(pixels: Image) -> bytes:
-    return cv2.imencode(".jpg", pixels[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
 
 
 def jpegs_at(video: Path, numbers: Sequence[int], side_px: int) -> list[bytes]:

@@ -10,13 +10,12 @@ import msgspec
 from endorsi.analysis.cohorts import Record
 from endorsi.analysis.names import one_spelling
 from endorsi.errors import Refusal
-from endorsi.evidence.outcomes import count_outcomes
+from endorsi.evidence.outcomes import RESULT_WORDS, count_outcomes
 from endorsi.evidence.trials import TrialEntry
 from endorsi.evidence.workspace import Workspace
 
 PAGE_ROWS = 50
 FILTERS = ("candidate", "scene", "specimen", "outcome", "cause", "rig", "protocol")
-RESULT_WORDS = {"S": "success", "F": "failure", "E": "emergency stop", "A": "assisted", None: "unlabelled"}
 SETUP_CHECK = "set-up check"
 
 

@@ -13,12 +13,12 @@ from google.protobuf.descriptor_pool import DescriptorPool
 from mcap.writer import Writer
 from msgspec.structs import asdict
 
-from endorsi.analysis.videos import to_jpeg
 from endorsi.browse.catalogue import Row
 from endorsi.evidence.files import new_file
 from endorsi.evidence.recordings import Recording
 from endorsi.evidence.tables import HINT_PARTS, STAGES, Rows
 from endorsi.evidence.trials import TrialEntry
+from endorsi.evidence.video import to_jpeg
 from endorsi_core import SECOND_NS
 
 # The names and numbers are Foxglove's, by which viewers know a picture.

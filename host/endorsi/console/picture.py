@@ -4,24 +4,14 @@ import threading
 import time
 from typing import Self
 
-import cv2
-
 from endorsi.console.messages import Gauge
 from endorsi.errors import Refusal
-from endorsi.evidence.video import Image
+from endorsi.evidence.video import to_jpeg
 from endorsi.runtime.frames import Camera
 from endorsi_core import PLAN_GAP_NS
 
-QUALITY = 88
 POLL_S = 0.1
 SLOW_HZ = 15
-
-
-def to_jpeg(pixels: Image) -> bytes:
-    _, encoded = cv2.imencode(
-        ".jpg", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, QUALITY]
-    )
-    return encoded.tobytes()
 
 
 class Picture:

@@ -1,11 +1,10 @@
 """The console's websocket. One page has control; any page may watch, stop and amend."""
 
 import asyncio
-import signal
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import click
@@ -18,11 +17,12 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from endorsi.console import messages as said
 from endorsi.console import view
-from endorsi.console.picture import Picture, to_jpeg
+from endorsi.console.picture import Picture
 from endorsi.console.session import BETWEEN_ATTEMPTS, STILL_OPEN, OperatorSession
-from endorsi.console.terminal import ENDING_SIGNALS
+from endorsi.console.terminal import ending_on_signals
 from endorsi.errors import Refusal
 from endorsi.evidence.recordings import open_recording
+from endorsi.evidence.video import to_jpeg
 from endorsi.web import LocalServer
 from endorsi_core import Reason
 
@@ -56,13 +56,6 @@ class Console:
         self._controller: Page | None = None
         routes = [WebSocketRoute("/socket", self._attend), Route("/first-frame/{trial}", self._first_frame)]
         self.server = LocalServer(Starlette(routes=routes), STATIC, port)
-
-    @contextmanager
-    def ending_on_signals(self) -> Iterator[None]:
-        with ExitStack() as restore:
-            for number in ENDING_SIGNALS:
-                restore.callback(signal.signal, number, signal.signal(number, self.end))
-            yield
 
     def end(self, *_: object) -> None:
         self._session.stop(Reason.INTERRUPTED)
@@ -194,7 +187,7 @@ def open_console(session: OperatorSession, port: int = 0) -> Iterator[Console]:
 
 def run_console(session: OperatorSession, port: int) -> None:
     """Serve the operator's page until they quit, or a signal comes."""
-    with open_console(session, port) as console, console.ending_on_signals():
+    with open_console(session, port) as console, ending_on_signals(console.end):
         click.echo(f"ready: {console.server.url}")
         click.echo("Open that address on this machine. Ctrl-C stops the motors and ends.", err=True)
         console.server.open_browser()

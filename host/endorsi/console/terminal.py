@@ -6,7 +6,7 @@ import signal
 import sys
 import termios
 import tty
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
@@ -52,11 +52,18 @@ class Keyboard:
 
 
 @contextmanager
-def open_keyboard(cart: RigSession) -> Iterator[Keyboard]:
-    keyboard = Keyboard(cart)
+def ending_on_signals(end: Callable[..., None]) -> Iterator[None]:
+    """Call `end` for any signal that would end or suspend the program."""
     with ExitStack() as restore:
         for number in ENDING_SIGNALS:
-            restore.callback(signal.signal, number, signal.signal(number, keyboard.end))
+            restore.callback(signal.signal, number, signal.signal(number, end))
+        yield
+
+
+@contextmanager
+def open_keyboard(cart: RigSession) -> Iterator[Keyboard]:
+    keyboard = Keyboard(cart)
+    with ending_on_signals(keyboard.end), ExitStack() as restore:
         if sys.stdin.isatty():
             restore.callback(_set_mode, termios.tcgetattr(sys.stdin))
             tty.setcbreak(sys.stdin)

@@ -131,7 +131,7 @@ class Watch:
 
 
 def _has_changed(before: Image, after: Image) -> bool:
-    return np.count_nonzero(cv2.absdiff(before, after) > NOISE) > CHANGED_SHARE * after.size
+    return bool(np.count_nonzero(cv2.absdiff(before, after) > NOISE) > CHANGED_SHARE * after.size)
 
 
 class _Samples:

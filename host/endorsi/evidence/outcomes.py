@@ -14,6 +14,13 @@ Outcome = Literal["S", "F", "E"]
 # How an attempt counts. `A`: a person took over from the candidate, whatever the label. None: unlabelled.
 Result = Literal["S", "F", "E", "A"] | None
 
+RESULT_WORDS: dict[Result, str] = {
+    "S": "success",
+    "F": "failure",
+    "E": "emergency stop",
+    "A": "assisted",
+    None: "unlabelled",
+}
 Z_95 = NormalDist().inv_cdf(0.975)
 
 

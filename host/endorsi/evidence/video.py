@@ -23,6 +23,7 @@ Image = NDArray[np.uint8]  # height x width x 3, RGB
 # Every frame is its own fragment and leaves the encoder at once.
 CONTAINER_OPTIONS = {"movflags": "frag_every_frame+empty_moov+default_base_moof", "flush_packets": "1"}
 ENCODER_OPTIONS = {"preset": "ultrafast", "tune": "zerolatency", "crf": "23", "g": "40"}
+JPEG_QUALITY = 88
 BOX = struct.Struct(">I4s")  # how each part of an MP4 file starts: its size and its kind
 
 
@@ -60,6 +61,11 @@ class VideoWriter:
 
 def resize(pixels: Image, side: int) -> Image:
     return np.asarray(cv2.resize(pixels, (side, side), interpolation=cv2.INTER_AREA))
+
+
+def to_jpeg(pixels: Image) -> bytes:
+    bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
 
 
 def fit_frame(

@@ -45,18 +45,18 @@ class Design(Sizes, frozen=True, kw_only=True):
 class _Family:
     """The lineages of one training seed. A candidate is made when an arm first needs it."""
 
-    campaign: TwinLineage
-    bench: Evaluator
+    twin: TwinLineage
+    evaluator: Evaluator
 
     def candidate(self, recipe: str, generation: int, variant: str = "") -> Candidate:
         """A `variant` is a mismatch, or `FROM_NEUTRAL`."""
         if generation > 1:
             parent = self.candidate(recipe, generation - 1, variant)
-            campaign = replace(self.campaign, physics=MISMATCHES.get(variant, {}))
-            return campaign.child(parent, recipe, self._name(recipe, variant, f"gen{generation}"))
-        gen1 = self.campaign.gen1(self._name("gen1"))
+            twin = replace(self.twin, physics=MISMATCHES.get(variant, {}))
+            return twin.child(parent, recipe, self._name(recipe, variant, f"gen{generation}"))
+        gen1 = self.twin.gen1(self._name("gen1"))
         if variant == FROM_NEUTRAL:
-            return self.campaign.sibling(gen1, NEUTRAL, self._name("neutral", "gen1"))
+            return self.twin.sibling(gen1, NEUTRAL, self._name("neutral", "gen1"))
         return gen1
 
     def arm(
@@ -72,18 +72,20 @@ class _Family:
         if scene == "trachea":
             settings = [{"specimen": number + 1} for number in range(SPECIMENS)]
         lineage = "gen1" if generation == 1 else _joined(recipe, variant)
-        return self.bench.arm(self.candidate(recipe, generation, variant), lineage, scene, settings, profile)
+        return self.evaluator.arm(
+            self.candidate(recipe, generation, variant), lineage, scene, settings, profile
+        )
 
     def rival(self, recipe: str) -> Arm:
         """Under the profile that serves it best."""
-        best = self.bench.best_profile(self.candidate(recipe, GENERATIONS))
+        best = self.evaluator.best_profile(self.candidate(recipe, GENERATIONS))
         return self.arm(recipe, GENERATIONS, profile=best)
 
     def _name(self, *words: str) -> str:
         # Studies of other sizes may share the workspace, and must not share candidates.
-        sizes = self.campaign.sizes
+        sizes = self.twin.sizes
         tag = digest_value([sizes.trials, sizes.steps, float(sizes.time_limit_s)])[:4]
-        return _joined(tag, f"s{self.campaign.seed}", *words)
+        return _joined(tag, f"s{self.twin.seed}", *words)
 
 
 def _joined(*words: str) -> str:
@@ -94,7 +96,7 @@ def _plate(family: _Family) -> Iterator[Arm]:
     yield family.arm("hindsight", GENERATIONS)
     yield family.arm("hindsight", 2)
     yield family.arm("hindsight", 1)
-    yield family.bench.arm("ibvs-tuned", "ibvs-tuned", SCENE)
+    yield family.evaluator.arm("ibvs-tuned", "ibvs-tuned", SCENE)
 
 
 def _rivals(family: _Family) -> Iterator[Arm]:
@@ -104,7 +106,7 @@ def _rivals(family: _Family) -> Iterator[Arm]:
 def _transfer(family: _Family) -> Iterator[Arm]:
     for scene in (*TRANSFERS, "trachea"):
         yield family.arm("hindsight", GENERATIONS, scene)
-    yield family.bench.arm("teacher", "teacher", "plate-small")
+    yield family.evaluator.arm("teacher", "teacher", "plate-small")
 
 
 def _mismatch(family: _Family) -> Iterator[Arm]:
@@ -120,7 +122,7 @@ def _generations(family: _Family) -> Iterator[Arm]:
     for recipe in ("hindsight", *RIVALS, "success-only"):
         for generation in range(1, GENERATIONS + 1):
             yield family.arm(recipe, generation)
-    yield family.bench.arm("ibvs", "ibvs", SCENE)
+    yield family.evaluator.arm("ibvs", "ibvs", SCENE)
 
 
 def _profiles(family: _Family) -> Iterator[Arm]:
@@ -145,14 +147,14 @@ def run_study(
     workspace: Workspace, parts: Sequence[str], seeds: Sequence[int], design: Design, jobs: int | None = None
 ) -> list[Arm]:
     """Each part for every seed before the next part, so that a study cut short has whole comparisons."""
-    bench = Evaluator(
+    evaluator = Evaluator(
         workspace, design.evaluation_seed, design.evaluation_trials, float(design.time_limit_s), jobs
     )
     arms: list[Arm] = []
     for part in parts:
         for seed in seeds:
-            campaign = TwinLineage(workspace=workspace, operator=OPERATOR, sizes=design, seed=seed, jobs=jobs)
-            for arm in PARTS[part](_Family(campaign, bench)):
+            twin = TwinLineage(workspace=workspace, operator=OPERATOR, sizes=design, seed=seed, jobs=jobs)
+            for arm in PARTS[part](_Family(twin, evaluator)):
                 if arm not in arms:
                     arms.append(arm)
                     print(" | ".join(str(cell) for cell in arm.row() if cell is not None), file=sys.stderr)

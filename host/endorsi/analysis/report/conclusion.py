@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from endorsi.analysis.cohorts import Record, TrialCohort
 from endorsi.analysis.proportions import format_number, format_p
+from endorsi.analysis.sequential import ALPHA
 from endorsi.evidence.trials import TrialEntry
 
-ALPHA = 0.05
 MOST_COHORTS = 3
 MOST_NAMED = 4
 

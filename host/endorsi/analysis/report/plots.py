@@ -18,7 +18,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from endorsi.analysis.outcomes import Cohort
-from endorsi.evidence.outcomes import Result, count_outcomes
+from endorsi.evidence.outcomes import RESULT_WORDS, Result, count_outcomes
 from endorsi.robot.robot import Axis, Role
 
 ONE_COLUMN_IN, TWO_COLUMNS_IN = 3.5, 7.1
@@ -27,7 +27,7 @@ INK, GREY, RULE = "#1b1f24", "#737b85", "#e3e6ea"
 BLUE, AMBER, VERMILION = "#0072b2", "#e69f00", "#d55e00"
 SERIES_COLOURS = (BLUE, AMBER, "#009e73", "#cc79a7", "#56b4e9", VERMILION)
 SERIES_MARKERS = "os^DvPX"
-OUTCOME_WORDS = {"S": "Success", "F": "Failure", "E": "Emergency stop", "A": "Assisted", None: "Unlabelled"}
+OUTCOME_WORDS = {result: words.capitalize() for result, words in RESULT_WORDS.items()}
 OUTCOME_COLOURS = {"S": BLUE, "F": GREY, "E": VERMILION, "A": AMBER, None: INK}
 OUTCOME_MARKS: dict[Result, dict[str, Any]] = {
     "S": {"marker": "o"},

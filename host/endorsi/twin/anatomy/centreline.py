@@ -81,12 +81,8 @@ class Centreline:
         counts = [len(branch.points) - (branch.parent >= 0) for branch in branches]
         return Route(points, radii, lengths_along(points), np.repeat(owners, counts))
 
-    def locate(self, point: ArrayLike) -> int:
-        """The branch that a point is deepest in, or nearest to."""
-        return self.place(point)[0]
-
     def place(self, point: ArrayLike) -> tuple[int, float]:
-        """That branch, and how far along the centreline the point is from the way in."""
+        """The branch that a point is deepest in or nearest to, and how far along from the way in it is."""
         everything = self._everything
         index, _ = everything.nearest(point)
         return int(everything.branches[index]), float(everything.along_mm[index])
