@@ -99,6 +99,22 @@ def test_a_sign_check_holds_only_for_the_board_configuration_that_was_connected(
         check_fit_to_run(workspace, candidate, replace(rig, declared_board="0b"), overridden=True)
 
 
+def test_a_sign_check_of_a_pretend_robot_does_not_count_once_its_class_is_physical(
+    workspace, endorsi, monkeypatch
+):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    simulation = Simulation(Toy(), add_toy_rig(workspace), {"goal_mm": 99, "steps": 999})
+    monkeypatch.setattr(calibrate, "_jogger", lambda *_: nullcontext(VirtualJogger(simulation, 0)))
+    (workspace.rigs / "mine.py").write_text("class Mine:\n    physical = False\n")
+    rig_path(workspace, "mine").write_text(
+        'driver = "python"\nclass = "mine:Mine"\naxes = ["insert", "roll"]'
+    )
+    assert endorsi(*CALIBRATE, "mine", "--yes", "--json").json["sign_check"]
+    rig = load_rig(workspace, "mine")
+    assert signs_checked(workspace, replace(rig, declared_physical=False))
+    assert not signs_checked(workspace, replace(rig, declared_physical=True))
+
+
 def test_a_dead_motor_ends_the_earlier_sign_check(workspace, endorsi, cart):
     cart(TwinJogger(0, signs=(0, 1, 1, 1)))
     assert signs_checked(workspace, load_rig(workspace, "bench"))

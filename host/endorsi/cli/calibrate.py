@@ -104,7 +104,11 @@ def calibrate(
     written = _offer(workspace, loaded, keys, yes)
     checked = written is not None and found.agrees_with(written)
     if written and checked:
-        connected = replace(written, declared_board=jogger.motors.rig.declared_board)
+        connected = replace(
+            written,
+            declared_physical=loaded.declared_physical,
+            declared_board=jogger.motors.rig.declared_board,
+        )
         record_sign_check(workspace, connected, found, who)
     verdict = (
         "The sign check is recorded." if checked else "The rig has other values, and no valid sign check."

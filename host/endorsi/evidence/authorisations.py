@@ -68,6 +68,7 @@ class SignCheck(msgspec.Struct, frozen=True):
     findings: Any
     after: tuple[str, ...] | None = None  # the hashes of the failures that it answers; None in format 1
     board: str | None = None  # the digest of the serial board's configuration at the time
+    simulated: bool = False  # the rig's class then said that no real motor moved
 
 
 def record_preflight(workspace: Workspace, candidate: Candidate, result: Preflight) -> None:
@@ -113,13 +114,20 @@ def record_sign_check(
         failures = tuple(
             event.hash for event, check in _sign_checks(workspace, rig).items() if not check.passed
         )
-        entry = SignCheck(rig.name, passed, findings, failures if passed else (), rig.declared_board)
+        simulated = rig.declared_physical is False
+        entry = SignCheck(
+            rig.name, passed, findings, failures if passed else (), rig.declared_board, simulated
+        )
         workspace.ledger.append("sign-check", rig.wiring_digest, entry, who)
 
 
 def _sign_checks(workspace: Workspace, rig: Rig) -> dict[Event, SignCheck]:
+    """A class can become physical under the same rig file, and a pass of its stand-in then shows nothing."""
     events = workspace.ledger.events("sign-check", subject=rig.wiring_digest)
-    return {event: event.read(SignCheck) for event in events}
+    checks = {event: event.read(SignCheck) for event in events}
+    return {
+        e: check for e, check in checks.items() if not (check.passed and check.simulated and rig.is_physical)
+    }
 
 
 def signs_ever_passed(workspace: Workspace, rig: Rig) -> bool:
