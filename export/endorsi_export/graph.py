@@ -7,12 +7,11 @@ from torch import Tensor, nn
 
 from endorsi_core import CHUNK_STEPS
 from endorsi_export.resize import AreaResize
+from endorsi_models.brake import Lookout, Memory, braked
 from endorsi_models.navigator.head import Navigator
+from endorsi_models.navigator.perception import SIDE_PX
 from endorsi_models.policy import Policy
 from endorsi_models.spec import PAPER_ROLES
-
-# A cart has a newer plan before it gets further into a chunk than this.
-FOLLOWED_STEPS = 3
 
 
 class Graph(nn.Module):
@@ -48,20 +47,19 @@ class PolicyGraph(Graph):
         return chunks.reshape(CHUNK_STEPS, self.axes)
 
 
-class GradualGraph(PolicyGraph):
-    """Gathers speed by `rise_units` a plan at most. It still stops at once."""
-
+class BrakedGraph(PolicyGraph):
     outputs = ("chunk", "next_state")
-    state_size = 1
+    state_size = len(Memory._fields)
 
     def __init__(self, policy: Policy) -> None:
         super().__init__(policy)
-        self.inputs = (*self.inputs, "state")
+        self.inputs = (*self.inputs, "position", "state")
+        self.lookout, self.glance = Lookout(), AreaResize(SIDE_PX)
 
     def forward(self, *arguments: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
-        chunk, spec = super().forward(*arguments), self.policy.spec
-        chunk = torch.where(self.policy.inserts, chunk.minimum(arguments[-1] + spec.rise_units), chunk)
-        return chunk, chunk[:FOLLOWED_STEPS, spec.roles.index("insert")].min().clamp(min=0).reshape(1)
+        frame, *_, position, state = arguments
+        percept = self.lookout(self.glance(frame)[None])
+        return braked(self.policy.spec, super().forward(*arguments), percept, position, state)
 
 
 class NavigatorGraph(Graph):
@@ -85,4 +83,4 @@ class NavigatorGraph(Graph):
 def graph_of(policy: Policy) -> Graph:
     if isinstance(policy.head, Navigator):
         return NavigatorGraph(policy, policy.head)
-    return GradualGraph(policy) if policy.spec.rise_units else PolicyGraph(policy)
+    return BrakedGraph(policy) if policy.spec.rise_units else PolicyGraph(policy)

@@ -30,7 +30,7 @@ class PolicySpec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_field
     # A regressed stop is never exactly zero, and would creep. Below this, insertion becomes zero; from twice
     # this, it is left alone. Training does not see it.
     still_units: float = 0.0
-    # If set, the graph remembers its last advance and adds at most this to it, so that it never lunges.
+    # If set, the graph has the brake, and a plan adds at most this to the last one's advance.
     rise_units: float = 0.0
     # Only the VLA reads this; with None it is the image-only variant.
     instruction: str | None = None

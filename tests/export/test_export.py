@@ -150,12 +150,6 @@ def first_commands(planner, greys):
     return np.array([planner.plan(Observation(Frame(frame, 0), (frame, frame), 0))[0] for frame in frames])
 
 
-def test_an_advance_grows_gradually_and_stops_at_once(tmp_path):
-    planner = planner_of(graph_of(skill(0.0, 0.0, 0.0, rise_units=7)), tmp_path)
-    commands = first_commands(planner, [0, 0, 0, 255, 0])
-    assert commands[:, :2] == pytest.approx(np.array([[7, 120], [14, 120], [17, 120], [0, 0], [7, 120]]))
-
-
 def test_zs_a_advances_after_four_consecutive_low_bendings(tmp_path):
     planner = planner_of(AlignThenAdvance(skill(0.5, 0.0, 0.0)), tmp_path)
     # Grey 170 bends by 0.333 and grey 160 by 0.373, either side of the threshold.

@@ -11,9 +11,16 @@ from endorsi.cli.training_options import COUNT, STUDIED, effort_options, size_op
 if TYPE_CHECKING:
     from endorsi.training.quantisation import Comparison
 
+OFTEN_HELD_BACK = 0.25
 STARTER_OPTIONS = ("--name", "--recipe", "--rig", "--steps", "--seed", "--workspace", "--json")
 
 name_option = click.option("--name", required=True, help="The new candidate's name.")
+brake_option = click.option(
+    "--brake/--no-brake",
+    default=True,
+    show_default=True,
+    help="Advance only while a way on is in view. Leave it off only for a task with no lumen or opening.",
+)
 
 
 @click.command()
@@ -39,6 +46,7 @@ name_option = click.option("--name", required=True, help="The new candidate's na
 @size_options
 @click.option("--instruction", help="What the VLA is told when deployed.  [default: the first dataset's]")
 @click.option("--image-only", is_flag=True, help="A VLA that is told nothing.")
+@brake_option
 @effort_options
 @click.option(
     "--processes", type=click.IntRange(1, 64), default=1, help="Share each batch: one process a GPU."
@@ -105,6 +113,10 @@ def train(
             f"Validation on {dataset}: MAE {scores['mae']:.3f}, RMSE {scores['rmse']:.3f} motor units"
         )
         lines.append(_axes_table(scores["axes"]))
+    for dataset, share in details.get(training.HELD_BACK, {}).items():
+        lines.append(f"The brake sees no way on, and would stop, at {share:.0%} of {dataset}'s advances.")
+        if share > OFTEN_HELD_BACK:
+            lines.append("If the task has no lumen or opening, train again with --no-brake.")
     if int8:
         from endorsi.errors import Refusal
         from endorsi.training.quantisation import quantise_candidate
@@ -197,6 +209,7 @@ def _comparison_table(comparisons: "Sequence[Comparison]") -> str:
     multiple=True,
     help="Whose frames it is shown.  [default: those it learned from]",
 )
+@brake_option
 @effort_options
 @workspace_option
 @json_option

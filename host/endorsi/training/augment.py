@@ -1,6 +1,7 @@
 """Changes to samples that leave their targets right."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from endorsi.evidence.video import Image
 from endorsi.training.samples import Samples, reflection
+from endorsi.training.walls import invented_wall
 
 # How far the picture may move in a tick, as shares of its side.
 SHIFT_SD = 0.008
@@ -15,6 +17,7 @@ ZOOM_MEAN = 0.02
 MASKED_SHARE, GLINTING_SHARE = 0.35, 0.3
 # In half-sides: an opening's radius, and how far from the centre a small one is under a full command.
 OPENING_RADII, OPENING_REACH = (0.06, 1.3), 0.7
+WALL_PIXELS = 2000 * 64**2  # of all the walls that are invented
 TRANSPOSED_ROLE = {"bend_up": "bend_left", "bend_left": "bend_up"}
 
 
@@ -70,6 +73,15 @@ def _warp(picture: Image, step: float, left: float, top: float) -> Image:
     return np.asarray(cv2.warpAffine(picture, matrix, picture.shape[:2], None, flags, cv2.BORDER_REPLICATE))
 
 
+def some_wall(rng: np.random.Generator, side: int) -> Image:
+    return _numbered_wall(int(rng.integers(WALL_PIXELS // side**2)), side)
+
+
+@lru_cache(4096)
+def _numbered_wall(number: int, side: int) -> Image:
+    return invented_wall(np.random.default_rng(number), side)
+
+
 def with_opening(rng: np.random.Generator, picture: Image, steering: ArrayLike) -> Image:
     """A dark opening of any size, painted where this normalised (up, left) command steers towards."""
     side, radius = len(picture), np.exp(rng.uniform(*np.log(OPENING_RADII)))
@@ -82,7 +94,7 @@ def with_opening(rng: np.random.Generator, picture: Image, steering: ArrayLike) 
     distance = np.hypot(up * (1 + slant[0]) + left * slant[1], left * (1 - slant[0]) + up * slant[1])
     rim = 1 / side + radius * rng.choice([0.02, 0.1, 0.3])
     inside = np.clip((radius - distance) / (2 * rim) + 0.5, 0, 1)
-    return np.asarray(picture * (1 - rng.uniform(0.55, 0.97) * inside[..., None]), np.uint8)
+    return np.asarray(picture * (1 - rng.uniform(0.4, 0.97) * inside[..., None]), np.uint8)
 
 
 def glinting(rng: np.random.Generator, frames: Image) -> Image:

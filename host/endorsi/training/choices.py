@@ -16,6 +16,8 @@ COPY_PREVIOUS = "copy-previous"
 ENSEMBLED = "v2-te"
 # v2-te's weights fall as exp(-k * age in ticks).
 DEFAULT_ENSEMBLE_K = 0.3
+# The key of a manifest's details that says whether it has the brake. False is a person's choice, and lasts.
+BRAKE = "brake"
 CONTINUING_RATE = 0.5  # of the preset's learning rate
 
 
@@ -31,6 +33,11 @@ class Choice(msgspec.Struct, frozen=True, kw_only=True):
     seed: int = 0
     device: Device | None = None  # by default, a GPU if there is one
     precision: Precision = "auto"
+    brake: bool = True
+
+    @property
+    def details(self) -> dict[str, bool]:
+        return {} if self.brake else {BRAKE: False}
 
     @property
     def kind(self) -> Kind:

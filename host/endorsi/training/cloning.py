@@ -14,7 +14,6 @@ from endorsi.training.demonstrations import Demonstrations, instruction_of, pred
 from endorsi.training.policies import fit, load_policy, new_policy, refusing
 from endorsi.training.rarity import for_rare_commands
 from endorsi.training.scoring import score, score_axes, source_steps
-from endorsi.training.stops import batches_with_stops
 from endorsi_models.policy import Policy
 from endorsi_models.presets import Preset
 from endorsi_models.training import start_accelerator
@@ -26,13 +25,12 @@ class Cloning:
     robot: Robot  # whose axes and units the policy speaks
     plan: Preset
     parent: Candidate | None = None  # whose weights it starts from
-    stops: bool = False  # whether views of walls are put among the demonstrations
 
     @property
     def identity(self) -> str:
         """Equal only for runs that would give the same policy, so that none resumes another's checkpoint."""
         digests = [dataset.digest for dataset in self.datasets]
-        return digest_value([digests, self.plan, self.parent and self.parent.digest, self.stops])[:12]
+        return digest_value([digests, self.plan, self.parent and self.parent.digest])[:12]
 
     @refusing()
     def learn(self, label: str, checkpoint: Path) -> tuple[Policy, list[float]]:
@@ -42,10 +40,8 @@ class Cloning:
         with start_accelerator(plan.settings.device).main_process_first():
             policy = self._starting_policy()
             source.decode()
-        rare = self.stops or source.chances is not None
-        settings = for_rare_commands(plan.settings) if rare else plan.settings
-        batches = batches_with_stops(source, plan.spec, self.datasets) if self.stops else source
-        return policy, fit(policy, batches, settings, label, checkpoint)
+        settings = plan.settings if source.chances is None else for_rare_commands(plan.settings)
+        return policy, fit(policy, source, settings, label, checkpoint)
 
     @refusing()
     def validate(self, policy: Policy) -> dict[str, object]:

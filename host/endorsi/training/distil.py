@@ -22,13 +22,13 @@ from endorsi.robot.robot import Robot
 from endorsi.runtime.interfaces import Observation
 from endorsi.runtime.planner import Planner
 from endorsi.threads import Job, run_jobs
+from endorsi.training.braking import freeze_braked
 from endorsi.training.choices import Choice
 from endorsi.training.demonstrations import inherited_scale
 from endorsi.training.footage import Footage, of_episode, of_trial
 from endorsi.training.policies import (
     check_no_stop_is_lost,
     fit,
-    freeze_policy,
     lineage_details,
     load_spec,
     new_policy,
@@ -37,7 +37,6 @@ from endorsi.training.policies import (
 )
 from endorsi.training.rarity import draw_chances, for_rare_commands, typical_sizes
 from endorsi.training.samples import Samples, batches, evenly, join
-from endorsi.training.stops import stopping_spec, with_stops
 from endorsi_models.policy import Policy
 from endorsi_models.presets import Preset
 from endorsi_models.spec import PolicySpec, Scale
@@ -76,27 +75,36 @@ def distil(
             f"distilling {parent.name} needs frames of two trials or episodes. Run it in some trials first."
         )
     teacher = Planner.load(parent, "auto" if on_gpu else "cpu", threads=0)
+    robot, own = (
+        manifest.robot or twin_rig().robot,
+        load_spec(parent) if SPEC_FILE in manifest.files else None,
+    )
     spec = msgspec.structs.replace(
         plan.spec,
         frames=plan.spec.frames if "history" in teacher.ports.inputs else 1,
-        still_units=load_spec(parent).still_units if SPEC_FILE in manifest.files else 0.0,
+        still_units=own.still_units if own else 0.0,
     )
-    lessons = _label(teacher, manifest.robot or twin_rig().robot, spec, clips, choice.seed)
+    # Only its brake remembers anything, and a VLA is too slow to be shown every frame for that.
+    lessons = _label(teacher, robot, spec, clips, choice.seed, forgetting=bool(own and own.kind == "vla"))
     held_out = join(lessons[::HELD_OUT_EVERY])
     taught = join([lesson for number, lesson in enumerate(lessons) if number % HELD_OUT_EVERY])
     # A graph made elsewhere does not say how large its commands are.
     commands = taught.chunks[:, 0]
     needed = np.maximum(np.percentile(np.abs(commands), 99, axis=0), typical_sizes(commands))
     spec = msgspec.structs.replace(spec, scale=inherited_scale(spec.scale, tuple(needed.tolist())))
-    student, losses = _learn(taught, replace(plan, spec=stopping_spec(spec)), datasets, name)
+    student, losses = _learn(taught, replace(plan, spec=spec), name)
     answers = student.predict(torch.from_numpy(held_out.frames)).numpy()
-    details = lineage_details(parent) | {
-        "frames": len(taught),
-        "held_out_frames": len(held_out),
-        "held_out_mae": float(np.abs(answers - held_out.chunks).mean()),
-        # What a student that ignored the image would score.
-        "constant_mae": float(np.abs(np.median(taught.chunks, axis=0) - held_out.chunks).mean()),
-    }
+    details = (
+        lineage_details(parent)
+        | choice.details
+        | {
+            "frames": len(taught),
+            "held_out_frames": len(held_out),
+            "held_out_mae": float(np.abs(answers - held_out.chunks).mean()),
+            # What a student that ignored the image would score.
+            "constant_mae": float(np.abs(np.median(taught.chunks, axis=0) - held_out.chunks).mean()),
+        }
+    )
     child = msgspec.structs.replace(
         _rescaled(manifest, spec.scale),
         name=name,
@@ -106,17 +114,14 @@ def distil(
         trials=tuple(recording.header.id for recording in recordings),
         details=details,
     )
-    return freeze_policy(workspace, student, child, losses)
+    return freeze_braked(workspace, student, child, losses)
 
 
-def _learn(
-    taught: Samples, plan: Preset, datasets: Sequence[Dataset], name: str
-) -> tuple[Policy, list[float]]:
+def _learn(taught: Samples, plan: Preset, name: str) -> tuple[Policy, list[float]]:
     chances = draw_chances(taught.chunks[:, 0], plan.spec.scale)
-    draw = with_stops(
-        lambda rng, count: taught.take(rng.choice(len(taught), count, p=chances)), plan.spec, datasets
+    source = batches(
+        lambda rng, count: taught.take(rng.choice(len(taught), count, p=chances)), plan.batch_size
     )
-    source = batches(draw, plan.batch_size)
     student = new_policy(plan.spec, plan.settings.seed)
     return student, fit(
         student, source, plan.settings if chances is None else for_rare_commands(plan.settings), name
@@ -177,7 +182,7 @@ def _clips(recordings: Sequence[Recording], datasets: Sequence[Dataset], max_fra
 
 
 def _label(
-    teacher: Planner, robot: Robot, student: PolicySpec, clips: list[Clip], seed: int
+    teacher: Planner, robot: Robot, student: PolicySpec, clips: list[Clip], seed: int, forgetting: bool
 ) -> list[Samples]:
     """Clips are decoded on every core. Each has its own memory and noise, over the teacher's one session."""
     lessons: dict[int, Samples] = {}
@@ -185,7 +190,7 @@ def _label(
     def job(number: int) -> Job:
         rng, (footage, numbers) = np.random.default_rng([seed, number]), clips[number]
         planner, pictures, answers = teacher.branch(), [], []
-        for seen, chunk in footage.chunks(planner, numbers, robot, int(rng.integers(2**32))):
+        for seen, chunk in footage.chunks(planner, numbers, robot, int(rng.integers(2**32)), forgetting):
             view = [seen.frame.pixels, *(seen.history if student.frames > 1 else ())]
             if number % HELD_OUT_EVERY and rng.random() < ASTRAY:
                 view = _astray(rng, view)

@@ -45,13 +45,25 @@ class Footage:
         return replace(self, frames=lambda: (fit_frame(pixels, crop) for pixels in self.frames()))
 
     def chunks(
-        self, planner: Planner, numbers: Collection[int], robot: Robot | None, seed: int
+        self,
+        planner: Planner,
+        numbers: Collection[int],
+        robot: Robot | None,
+        seed: int,
+        forgetting: bool = False,
     ) -> Iterator[tuple[Observation, Chunk]]:
-        """The graph's plan at each of these frames. One with a memory is shown all before them too."""
+        """The graph's plan at each of these frames.
+
+        One with a memory is shown all before them too, unless it is `forgetting`: each is then its first.
+        """
         wanted = set(numbers)
         planner.reset(seed)
-        shown = range(max(wanted) + 1) if "state" in planner.ports.inputs else sorted(wanted)
+        shown = (
+            range(max(wanted) + 1) if "state" in planner.ports.inputs and not forgetting else sorted(wanted)
+        )
         for number, seen in zip(shown, self.observations(shown, robot), strict=False):
+            if forgetting:
+                planner.reset(seed + number)
             chunk = planner.plan(seen)
             if number in wanted:
                 yield seen, chunk

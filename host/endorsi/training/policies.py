@@ -28,6 +28,7 @@ from endorsi.research.evolution.profiles import TRACKING_SCALES
 from endorsi.runtime.graph import graph_files
 from endorsi.runtime.planner import Planner
 from endorsi.sandbox.layout import KEPT_SOURCE, RECIPE
+from endorsi.training.choices import BRAKE
 from endorsi_export.exporter import export
 from endorsi_export.graph import Graph, graph_of
 from endorsi_models.batch import BatchSource
@@ -166,7 +167,9 @@ def source_datasets(workspace: Workspace, candidate: Candidate) -> tuple[list[Da
 def lineage_details(parent: Candidate) -> dict[str, Any]:
     """What any child needs of its parent's details, if it is to be evolved further."""
     return {
-        key: value for key, value in parent.manifest.details.items() if key in ("generation", TRACKING_SCALES)
+        key: value
+        for key, value in parent.manifest.details.items()
+        if key in ("generation", TRACKING_SCALES, BRAKE)
     }
 
 

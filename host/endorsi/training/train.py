@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -14,7 +13,8 @@ from endorsi.evidence.datasets import Dataset, dataset_names, load_dataset
 from endorsi.evidence.workspace import Workspace
 from endorsi.research.evolution.gen1 import gen1_preset, make_gen1
 from endorsi.research.evolution.sources import Sources, advances
-from endorsi.training.choices import DEFAULT_ENSEMBLE_K, ENSEMBLED, Choice
+from endorsi.training.braking import freeze_braked, share_held_back
+from endorsi.training.choices import BRAKE, DEFAULT_ENSEMBLE_K, ENSEMBLED, Choice
 from endorsi.training.cloning import Cloning
 from endorsi.training.demonstrations import (
     inherited_scale,
@@ -30,10 +30,10 @@ from endorsi.training.policies import (
     load_spec,
     refusing,
 )
-from endorsi.training.stops import stopping_spec
 
 # In the workspace: checkpoints of unfinished runs, and loss curves. Neither is evidence.
 RUNS = "runs"
+HELD_BACK = "held_back"  # in a manifest's details: by dataset, the share of its advances that the brake stops
 
 
 def train_together(
@@ -53,7 +53,7 @@ def train_gen1(workspace: Workspace, name: str, sources: Sources, choice: Choice
     plan = choice.adjust(gen1_preset(sources, choice.kind, choice.chosen_size))
     identity = f"gen1-{Cloning([sources.tracking, sources.navigation], sources.robot, plan).identity}"
     with _checkpoint(workspace, name, identity) as checkpoint, refusing():
-        return make_gen1(workspace, name, sources, plan, checkpoint)
+        return make_gen1(workspace, name, sources, plan, checkpoint, details=choice.details)
 
 
 def train_candidate(
@@ -76,7 +76,7 @@ def train_candidate(
         decoding="ensemble" if choice.policy == ENSEMBLED else "newest",
         ensemble_k=DEFAULT_ENSEMBLE_K if choice.policy == ENSEMBLED else 0.0,
         recipe=recipe,
-        details={"policy": choice.policy},
+        details={"policy": choice.policy} | choice.details,
     )
     plan = choice.preset(joint_scale(datasets, robot), robot.roles)
     return _clone(workspace, manifest, Cloning(datasets, robot, plan))
@@ -105,7 +105,7 @@ def train_further(
         profile=Profile(),
         parent=parent.digest,
         recipe="train",
-        details=lineage_details(parent) | {"policy": spec.kind},
+        details=lineage_details(parent) | {"policy": spec.kind} | choice.details,
         trials=(),
     )
     return _clone(workspace, manifest, Cloning(datasets, robot, choice.continuing(spec), parent))
@@ -113,10 +113,6 @@ def train_further(
 
 def _clone(workspace: Workspace, manifest: Manifest, cloning: Cloning) -> Candidate:
     check_new_name(workspace, manifest.name)
-    if any(map(advances, cloning.datasets)):
-        cloning = replace(
-            cloning, plan=replace(cloning.plan, spec=stopping_spec(cloning.plan.spec)), stops=True
-        )
     with _checkpoint(workspace, manifest.name, cloning.identity) as checkpoint:
         policy, losses = cloning.learn(manifest.name, checkpoint)
         plan = cloning.plan
@@ -129,8 +125,12 @@ def _clone(workspace: Workspace, manifest: Manifest, cloning: Cloning) -> Candid
             "validation": cloning.validate(policy),
         }
         datasets = manifest.datasets | {dataset.name: dataset.digest for dataset in cloning.datasets}
+        advancing = list(filter(advances, cloning.datasets))
+        if advancing and details.get(BRAKE, True) and plan.spec.kind != "navigator":
+            details[HELD_BACK] = {each.name: share_held_back(each, plan.spec.side_px) for each in advancing}
         manifest = msgspec.structs.replace(manifest, details=details, datasets=datasets)
-        return freeze_policy(workspace, policy, manifest, losses)
+        freeze = freeze_braked if advancing or BRAKE in details else freeze_policy
+        return freeze(workspace, policy, manifest, losses)
 
 
 @contextmanager

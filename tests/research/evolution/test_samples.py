@@ -75,7 +75,7 @@ def test_even_spacing_keeps_both_ends_and_never_repeats():
 def test_gen1_is_70_percent_retained_20_composed_and_10_stop_proxies(workspace):
     sources = Sources(*add_sources(workspace, steps=16))
     spec = tiny_spec(instruction="insert", scale=sources.navigation.manifest.scales)
-    drawn = mixture(sources, spec)(np.random.default_rng(0), 3000)
+    drawn = mixture(sources, spec, invented=0)(np.random.default_rng(0), 3000)
     inserting = np.isin(drawn.instructions, instructions.INSERTION)
     advancing = drawn.chunks[:, 0, 0] > 0
     shares = [(~inserting).mean(), (inserting & advancing).mean(), (inserting & ~advancing).mean()]
@@ -85,10 +85,19 @@ def test_gen1_is_70_percent_retained_20_composed_and_10_stop_proxies(workspace):
     assert np.abs(drawn.chunks[drawn.instructions == instructions.TRACKING]).max() > 100
 
 
-def test_a_policy_with_no_instruction_learns_insertion_mostly_from_insertion_samples(workspace):
+def test_a_policy_with_no_instruction_learns_insertion_only_from_insertion_samples(workspace):
     sources = Sources(*add_sources(workspace, steps=16))
-    drawn = mixture(sources, gen1_preset(sources).spec)(np.random.default_rng(0), 600)
-    assert drawn.weights.mean(axis=0) == pytest.approx([0.3 + 0.35 * 0.3, 1, 1], abs=0.06)
+    drawn = mixture(sources, gen1_preset(sources).spec, invented=0)(np.random.default_rng(0), 600)
+    assert drawn.weights.mean(axis=0) == pytest.approx([0.3, 1, 1], abs=0.06)
+
+
+def test_invented_openings_are_advanced_on_once_aligned_and_bare_walls_are_not_steered_at(workspace):
+    drawn = mixture(Sources(*add_sources(workspace)), tiny_spec(), invented=1)(np.random.default_rng(0), 200)
+    forward, bending = drawn.chunks[:, 0, 0], np.abs(drawn.chunks[:, 0, 1:]).max(axis=1) / 120
+    assert forward[bending < 0.35] == pytest.approx(17)
+    assert forward[bending > 0.7].max() == 0
+    assert np.array_equal(drawn.weights[:, 0] == 0, bending == 0)
+    assert (bending == 0).mean() == pytest.approx(0.1, abs=0.05)
 
 
 def test_sources_are_told_apart_by_whether_they_advance(workspace, endorsi):

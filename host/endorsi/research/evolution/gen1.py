@@ -1,6 +1,8 @@
 """Gen1: an insertion policy from tracking and navigation alone (the paper's Supplementary Note 5)."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -9,15 +11,22 @@ from numpy.typing import NDArray
 
 from endorsi.errors import Refusal
 from endorsi.evidence.candidates import Candidate, Manifest, Profile, check_new_name
+from endorsi.evidence.video import Image
 from endorsi.evidence.workspace import Workspace
 from endorsi.research.evolution.profiles import NEUTRAL, TRACKING_SCALES
 from endorsi.research.evolution.recipe import Effort, Lesson, teach
 from endorsi.research.evolution.sources import ALIGNED_BENDING, Skill, Sources
-from endorsi.training.augment import flipped, recoloured, with_invented_past, with_opening
-from endorsi.training.policies import freeze_policy
-from endorsi.training.rarity import for_rare_commands
-from endorsi.training.samples import Draw, Samples, mix
-from endorsi.training.stops import some_wall, stopping_spec, with_stops
+from endorsi.training.augment import (
+    flipped,
+    glinting,
+    masked,
+    recoloured,
+    some_wall,
+    with_invented_past,
+    with_opening,
+)
+from endorsi.training.braking import freeze_braked
+from endorsi.training.samples import Commands, Draw, Samples, mix
 from endorsi_models import instructions
 from endorsi_models.policy import build
 from endorsi_models.presets import Preset, preset
@@ -31,16 +40,15 @@ SMALL_SIDE_PX = 64
 SMALL_STEPS = 1000
 # A tracked target may have any colour, but a lumen is always dark.
 TRACKING_MIXING, NAVIGATION_MIXING = 0.9, 0.25
-# This share of the painted openings is on the walls that teach a stop, so that only the opening differs.
-INVENTED_WALLS = 0.6
-# Tracking holds still at a lesion. That counts for little, since a dark one may look just like an opening.
-TRACKING_STOP_WEIGHT = 0.3
+# The source tasks alone would teach a turn towards any shadow, so this share of all samples is invented.
+INVENTED = 0.5
+# Of those, this share has no opening, and is not steered at. The rest need about this normalised bending.
+BARE, INVENTED_BENDING_SD = 0.1, (0.15, 0.5)
 
 
 def gen1_preset(sources: Sources, kind: Kind = "v2", size: Size = "small") -> Preset:
     """The policy proposes in the navigation task's units, which are those of the scope that inserts."""
     chosen = preset(kind, size, sources.navigation.manifest.scales, sources.robot.roles)
-    chosen = replace(chosen, spec=stopping_spec(chosen.spec), settings=for_rare_commands(chosen.settings))
     if size == "small" and kind != "vla":
         spec = msgspec.structs.replace(chosen.spec, side_px=SMALL_SIDE_PX)
         return replace(chosen, spec=spec, settings=replace(chosen.settings, steps=SMALL_STEPS))
@@ -54,12 +62,12 @@ def make_gen1(
     chosen: Preset,
     checkpoint: Path | None = None,
     profile: Profile = NEUTRAL,
+    details: Mapping[str, object] | None = None,
 ) -> Candidate:
     check_new_name(workspace, name)
     policy = build(chosen.spec, chosen.settings.seed)
     effort = Effort(training=chosen.settings, batch_size=chosen.batch_size, pool=chosen.max_frames)
-    draw = with_stops(mixture(sources, chosen.spec), chosen.spec, (sources.tracking, sources.navigation))
-    losses = teach(policy, Lesson(draw=draw, effort=effort), name, checkpoint)
+    losses = teach(policy, Lesson(draw=mixture(sources, chosen.spec), effort=effort), name, checkpoint)
     tracking = sources.tracking.manifest
     manifest = Manifest(
         name=name,
@@ -69,17 +77,19 @@ def make_gen1(
         recipe="gen1",
         datasets={dataset.name: dataset.digest for dataset in (sources.tracking, sources.navigation)},
         details={
+            **(details or {}),
             "generation": 1,
             "mixture": f"{RETAINED:.0%} retained, {COMPOSED:.0%} composed, {STOP_PROXIES:.0%} stop proxies",
+            "invented": INVENTED,
             "steps": len(losses),
             "seed": chosen.settings.seed,
             TRACKING_SCALES: sources.robot.by_axis(tracking.robot.by_role(tracking.scales)).tolist(),
         },
     )
-    return freeze_policy(workspace, policy, manifest, losses)
+    return freeze_braked(workspace, policy, manifest, losses)
 
 
-def mixture(sources: Sources, spec: PolicySpec) -> Draw:
+def mixture(sources: Sources, spec: PolicySpec, invented: float = INVENTED) -> Draw:
     tracking = Skill(sources.tracking, spec.side_px, sources.robot)
     navigation = Skill(sources.navigation, spec.side_px)
     if not len(advances := navigation.aligned_advances):
@@ -93,39 +103,62 @@ def mixture(sources: Sources, spec: PolicySpec) -> Draw:
     was_advancing = navigation.advancing[navigation.split.window(np.arange(len(navigation.split)), -1)[:, 0]]
     halts = np.flatnonzero(~navigation.advancing & (was_advancing | (navigation.bending > HARD_CORRECTION)))
 
-    track, navigate = _Part(tracking, spec, TRACKING_MIXING), _Part(navigation, spec, NAVIGATION_MIXING)
-    # A tracked target lies on a wall, so to advance on it as it is would be to learn to push at one.
-    aim = _Part(tracking, spec, TRACKING_MIXING, as_opening=True)
+    track = _Part(tracking, spec, TRACKING_MIXING)
+    navigate = _Part(navigation, spec, NAVIGATION_MIXING)
     parts = [
-        (RETAINED / 2, track.retained(instructions.TRACKING, TRACKING_STOP_WEIGHT)),
-        (RETAINED / 2, navigate.retained(instructions.NAVIGATION, 0.0)),
+        (RETAINED / 2, track.retained(instructions.TRACKING)),
+        (RETAINED / 2, navigate.retained(instructions.NAVIGATION)),
     ]
     for share, part, steps, forward in (
-        (COMPOSED, aim, aligned, advance),
+        (COMPOSED, track, aligned, advance),
         (COMPOSED, navigate, advances, advance),
-        (STOP_PROXIES, aim, far_off, 0.0),
+        (STOP_PROXIES, track, far_off, 0.0),
         (STOP_PROXIES, navigate, halts, 0.0),
     ):
         if len(steps):
             parts.append((share / 2, part.inserting(steps, forward)))
-    return mix(*parts)
+    return mix((1 - invented, mix(*parts)), (invented, partial(_invented, spec, advance)))
+
+
+def _invented(spec: PolicySpec, advance: float, rng: np.random.Generator, count: int) -> Samples:
+    """Openings painted on walls of any look, under the same rule: steer there, and advance once aligned."""
+    bare = rng.random(count) < BARE
+    bends = rng.normal(0, rng.choice(INVENTED_BENDING_SD, (count, 1)), (count, 2)).clip(-1, 1)
+    bends *= ~bare[:, None] * [role in spec.roles for role in ("bend_up", "bend_left")]
+    walls = (some_wall(rng, spec.side_px) for _ in range(count))
+    pictures = [w if b else with_opening(rng, w, bend) for w, b, bend in zip(walls, bare, bends, strict=True)]
+    forward = np.interp(np.abs(bends).max(axis=1), (ALIGNED_BENDING, HARD_CORRECTION), (advance, 0))
+    by_role = {"insert": forward, "bend_up": bends[:, 0], "bend_left": bends[:, 1], "roll": np.zeros(count)}
+    commands = np.stack([by_role[role] for role in spec.roles], axis=1)
+    samples = _filmed(rng, spec, np.stack(pictures), commands)
+    # Whether to advance with no opening in view is for the brake to say: the tip may be passing through one.
+    samples.weights[bare, spec.roles.index("insert")] = 0
+    if spec.instruction:
+        samples.instructions[:] = rng.choice(instructions.INSERTION, count).tolist()
+    return samples
+
+
+def _filmed(rng: np.random.Generator, spec: PolicySpec, pictures: Image, targets: Commands) -> Samples:
+    """Through any scope and any way round. `targets` are normalised."""
+    frames = masked(rng, glinting(rng, with_invented_past(rng, pictures, spec.frames)))
+    return flipped(rng, Samples.of(frames, targets * spec.scale, spec.roles))
 
 
 class _Part:
     """Samples from one source task, in the policy's units."""
 
-    def __init__(self, skill: Skill, spec: PolicySpec, mixing: float, as_opening: bool = False) -> None:
-        self._skill, self._spec, self._mixing, self._as_opening = skill, spec, mixing, as_opening
+    def __init__(self, skill: Skill, spec: PolicySpec, mixing: float) -> None:
+        self._skill, self._spec, self._mixing = skill, spec, mixing
         self._insert = spec.roles.index("insert")
 
-    def retained(self, instruction: str, insertion_weight: float) -> Draw:
+    def retained(self, instruction: str) -> Draw:
         def draw(rng: np.random.Generator, count: int) -> Samples:
             samples = self._samples(rng, rng.integers(len(self._skill.split), size=count))
             if self._spec.instruction:
                 samples.instructions[:] = instruction
             else:
                 # The source tasks mostly stand still, and only an instruction can tell them from insertion.
-                samples.weights[:, self._insert] = insertion_weight
+                samples.weights[:, self._insert] = 0
             return samples
 
         return draw
@@ -147,14 +180,4 @@ class _Part:
         # A pretrained backbone already sees past colour, and was never shown such pictures.
         if self._spec.kind != "vla":
             pictures = recoloured(rng, pictures, mixing=self._mixing, shading=1.0)
-        if self._as_opening:
-            for row, command in enumerate(self._skill.commands[steps]):
-                bends = dict(zip(self._spec.roles, command, strict=True))
-                wall = some_wall(rng, self._spec.side_px) if rng.random() < INVENTED_WALLS else pictures[row]
-                pictures[row] = with_opening(
-                    rng, wall, [bends.get(role, 0) for role in ("bend_up", "bend_left")]
-                )
-        frames = with_invented_past(rng, pictures, self._spec.frames)
-        return flipped(
-            rng, Samples.of(frames, self._skill.chunks(steps) * self._spec.scale, self._spec.roles)
-        )
+        return _filmed(rng, self._spec, pictures, self._skill.chunks(steps))

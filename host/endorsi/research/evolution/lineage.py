@@ -21,7 +21,9 @@ from endorsi.research.evolution.profiles import TRACKING_SCALES, named_profile
 from endorsi.research.evolution.recipe import Evidence, Lesson, Recipe, Use, teach
 from endorsi.research.evolution.trial import Trial
 from endorsi.robot.rigs import Platform
-from endorsi.training.policies import freeze_policy, load_policy, source_datasets
+from endorsi.training.braking import freeze_braked
+from endorsi.training.choices import BRAKE
+from endorsi.training.policies import load_policy, source_datasets
 from endorsi_models.storage import SPEC_FILE
 
 
@@ -101,7 +103,7 @@ def evolve(
         **lesson.settings,
     )
     kept = {picture_file(trial): picture for trial, picture in lesson.pictures.items()}
-    child = freeze_policy(workspace, policy, manifest, losses, kept | {USES_FILE: to_json(lesson.uses)})
+    child = freeze_braked(workspace, policy, manifest, losses, kept | {USES_FILE: to_json(lesson.uses)})
     warnings = [f"trial {use.trial} ({use.rule}): {use.note}" for use in lesson.uses if use.warning]
     warnings += [
         f"source dataset {dataset} is not in this workspace, so it was not used" for dataset in missing
@@ -133,7 +135,7 @@ def _details(before: Manifest, evidence: Evidence, lesson: Lesson, steps: int) -
         ),
         "seed": evidence.seed,
         **lesson.details,
-        **{key: value for key, value in before.details.items() if key == TRACKING_SCALES},
+        **{key: value for key, value in before.details.items() if key in (TRACKING_SCALES, BRAKE)},
     }
 
 

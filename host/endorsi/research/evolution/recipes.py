@@ -6,20 +6,19 @@ from endorsi.research.evolution.hindsight.recipe import hindsight
 from endorsi.research.evolution.paper import imitate, instruction_for, paper, success_only
 from endorsi.research.evolution.recipe import Evidence, Lesson, Recipe, thorough_effort
 from endorsi.training.augment import flipped
-from endorsi.training.stops import with_stops
 
 KEY_FRAMES = 40  # of each trial
 
 
 def paper_matched(evidence: Evidence) -> Lesson:
-    """Eq. 2 with ampler means: frames of every trial so far, walls to stop at, and every layer trained."""
+    """Eq. 2 with ampler means: frames of every trial so far, and every layer trained."""
     trials = evidence.all_trials
     successes = sum(trial.outcome == "S" for trial in trials)
     lesson = imitate(trials, evidence.spec, KEY_FRAMES * successes, KEY_FRAMES * (len(trials) - successes))
     recorded = lesson.draw
     return replace(
         lesson,
-        draw=recorded and with_stops(lambda rng, count: flipped(rng, recorded(rng, count)), evidence.spec),
+        draw=recorded and (lambda rng, count: flipped(rng, recorded(rng, count))),
         effort=thorough_effort(evidence.spec),
         instruction=instruction_for(evidence.generation),
     )
