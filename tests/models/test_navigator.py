@@ -14,7 +14,7 @@ NO_HINT = (0.0, 0.0)
 
 
 def seeing(*ways, is_open=True, free=False, size=0.1, place=None):
-    """The eye's report of openings at these points, of which the first is on the left of their fork."""
+    """The eye's report of openings at these points, of which the first is on the left and straight on."""
     shares = peaks(torch.tensor(ways or [NO_HINT]), 0.1)
     sides = torch.zeros(CELLS, 2)
     if len(ways) == 2:
@@ -22,6 +22,7 @@ def seeing(*ways, is_open=True, free=False, size=0.1, place=None):
     return Percept(
         ways=(shares.sum(0) + 1e-9).log()[None],
         sides=sides[None],
+        straight=3 * shares[0][None] / shares[0].max(),
         depth=torch.zeros(1, CELLS),
         open=torch.tensor([9.0 if is_open else -9.0]),
         free=torch.tensor([9.0 if free else -9.0]),
@@ -61,6 +62,17 @@ def test_a_hint_that_was_let_go_early_still_chooses_at_the_fork(side):
     flight.step(seeing(), hint=(0.0, side))
     flight.step(seeing(), times=15)
     assert flight.step(seeing((0.0, 0.4), (0.0, -0.4)))[2] == pytest.approx(30 * side, abs=0.5)
+
+
+def test_with_no_hint_it_goes_straight_on():
+    assert Flight().step(seeing((0.0, 0.4), (0.0, -0.4)))[2] == pytest.approx(30, abs=0.5)
+    assert Flight().step(seeing((0.0, -0.4), (0.0, 0.4)))[2] == pytest.approx(-30, abs=0.5)
+
+
+def test_at_the_end_of_its_roll_a_scope_reaches_the_same_plane_the_other_way_round():
+    flight = Flight(ROLLING)
+    flight.position[2] = 170
+    assert flight.step(seeing((0.2, 0.3)))[2] == -90
 
 
 def test_a_rolling_scope_rolls_towards_a_sideways_opening_the_shorter_way():

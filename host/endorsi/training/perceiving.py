@@ -12,13 +12,14 @@ from endorsi.progress import progress
 from endorsi.robot.robot import Robot
 from endorsi.training.views import Views
 from endorsi_models.navigator.head import Navigator
-from endorsi_models.navigator.perception import Percept, peaks
+from endorsi_models.navigator.perception import HINT_GAIN, Percept, peaks
 from endorsi_models.navigator.shipped import WEIGHTS, navigator_spec, perception_of
 from endorsi_models.policy import Policy, build
 from endorsi_models.training import keep_freed_memory, prefers_bf16
 
 AIM_SD = 0.09  # in half-sides
 PLACE_TEMPERATURE = 0.1
+ROLL_USED = 0.95  # of the travel. Under a quarter of a turn each way, no second choice of plane is in reach
 # Views, and perhaps an [n, n] table of how nearly each of the first n shows the place of each of the next n.
 ViewSource = Callable[[np.random.Generator], tuple[Views, Tensor | None]]
 
@@ -28,6 +29,8 @@ def new_navigator(robot: Robot, like: Policy | None = None) -> Policy:
     policy = build(navigator_spec(robot.roles, robot.rates.tolist()))
     seeing = perception_of(like) if like and isinstance(like.head, Navigator) else load_file(WEIGHTS)
     policy.load_state_dict(policy.state_dict() | seeing)
+    if "roll" in robot.roles:
+        navigator_of(policy).steering.most_roll_deg.fill_(max(ROLL_USED * robot.axis("roll").travel, 90))
     return policy
 
 
@@ -100,14 +103,17 @@ def _as_matrix(layer: Tensor) -> Tensor:
 def _loss(seen: Percept, views: Views, closeness: Tensor | None) -> Tensor:
     aimed = views.aims[:, 0, 0].isfinite()
     wanted, hints = peaks(views.aims.nan_to_num(), AIM_SD), views.hints.nan_to_num()
-    asked = [(seen.hinted(hints[:, way]), wanted[:, way]) for way in range(2)] + [(seen.ways, wanted.mean(1))]
+    straight_on = wanted[:, 1].lerp(wanted[:, 0], views.straighter.nan_to_num(0.5)[:, None])
+    asked = [(seen.hinted(hints[:, way]), wanted[:, way]) for way in range(2)]
+    asked += [(seen.ways, wanted.mean(1)), (seen.ways + seen.straight, straight_on)]
     aiming = sum(functional.cross_entropy(ways, target, reduction="none") for ways, target in asked) / 3
     depth = seen.depth - seen.depth.mean(1, keepdim=True)
-    loss = (aiming * aimed).sum() / aimed.sum().clamp(min=1) + 0.01 * seen.sides.square().mean()
+    loss = (aiming * aimed).sum() / aimed.sum().clamp(min=1)
+    loss = loss + 0.01 * (seen.sides.square().mean() + seen.straight.square().mean() / HINT_GAIN**2)
     for weight, measure, value, target in (
         (1.5, functional.binary_cross_entropy_with_logits, seen.open, views.open),
         (0.3, functional.binary_cross_entropy_with_logits, seen.free, views.free),
-        (0.3, functional.l1_loss, seen.size, views.size),
+        (0.6, functional.l1_loss, seen.size, views.size),
         (2.0, functional.l1_loss, seen.room, views.room),
         (2.0, functional.l1_loss, depth, views.depth),
     ):

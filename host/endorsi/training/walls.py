@@ -76,13 +76,13 @@ def _surface(rng: np.random.Generator, side: int) -> NDArray[np.float64]:
     layers = [relief, pattern(rng, side), pattern(rng, side)]
     # Blood takes out green and blue, so what is darker is often redder too.
     shade = np.stack(layers, -1) @ (rng.uniform(0.3, 1.1, (3, 1)) * (1 + rng.random((3, 1)) * (0, 0.7, 0.7)))
-    if rng.random() < 0.15:
+    if rng.random() < 0.2:
         # A spot of blood is round and dark as a way on is, but far redder than a shadow.
         places = np.indices((side, side), np.float32) * (2 / side) - 1 - rng.normal(0, 0.35, (2, 1, 1))
         reach = ((places / rng.uniform(0.15, 0.55, (2, 1, 1))) ** 2).sum(axis=0)
-        stain = rng.uniform(0.3, 1) * np.exp(-(reach ** rng.uniform(0.8, 2)))
+        stain = rng.uniform(0.3, 1.3) * np.exp(-(reach ** rng.uniform(0.8, 2)))
         shade = rng.uniform(0.1, 1) * shade - stain[..., None] * (
-            rng.uniform(0.15, 0.5),
+            rng.uniform(0.05, 0.45),
             1,
             rng.uniform(0.6, 1),
         )

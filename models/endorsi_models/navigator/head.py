@@ -119,11 +119,12 @@ class Navigator(Head):
 
         chance = percept.open.sigmoid()
         advance, steer = _ramp(chance, ADVANCE_FROM), _ramp(chance, STEER_FROM)
-        ways = percept.hinted(hint[None] / (hint.square().sum().clamp(min=1)).sqrt())
-        ways = self.steering.held_on(ways, last.aim, last.search_s / SEARCH_S)
+        ways = self.steering.held_on(percept.wanted(hint[None]), last.aim, last.search_s / SEARCH_S)
         aim = _between(last.aim, self.steering.aim(ways)[0], steer)
-        passage, error_deg = passing(self.steering, last.passage, percept, aim, advance, passed_s, moved)
-        error_deg = error_deg + self.steering.error_deg(KEEP_OFF * (1 - passage.free) * percept.room[0])
+        passage, to_panel = passing(self.steering, last.passage, percept, aim, advance, passed_s, moved)
+        error_deg = _between(
+            self.steering.error_deg(aim + KEEP_OFF * percept.room[0]), to_panel, passage.free
+        )
         motion = self.steering.motion(error_deg[None], passage.size, seen[None], pending[None])[0]
 
         blind = (passage.through_mm > 0).float()

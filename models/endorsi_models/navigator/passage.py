@@ -1,7 +1,6 @@
 """Passing through an opening in free air, as in a panel.
 
-No wall guides the shaft there. It slides along its own axis, which a bent tip sees off centre, so centring
-the opening is not aiming at it. And the opening outgrows the view before the tip is through.
+The opening outgrows the view before the tip is through, so the last stretch is blind.
 """
 
 from typing import NamedTuple
@@ -9,30 +8,24 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from endorsi_models.navigator.heading import HEADING_SIZES, Heading
 from endorsi_models.navigator.perception import Percept
 from endorsi_models.navigator.route import turned
 from endorsi_models.navigator.steering import Steering
 
-# Bending that would shift the picture by a half-side moves the point at which the opening is held by this
-# much. Too little only makes the rim guide the tip in; too much drives the nose into it.
-LEAD, MOST_LEAD = 0.45, 0.55
-# Trials that linger near a panel make bending seem stronger than it is, so no less than this is believed.
-LEAST_SIDE_DEG = 50.0
-# Perspective stretches the outer side of a large opening, and draws its middle outwards by about this.
-STRETCH = 0.7
 # After an opening has been watched for so long, the scope may enter it: at the larger of these sizes, or
 # when the eye loses it beyond the smaller. It then holds its bend, and goes on blind.
 WATCHED_S, NEAR_SIZE, ENTERING_SIZE, ENTERING_DEG = 1.5, 0.6, 1.9, 12.0
 THROUGH_MM_S, SETTLED_MM = 5.0, 3.0
-PASSAGE_SIZES = (1, 1, 2, 1, 1)
+PASSAGE_SIZES = (1, 1, 1, 1, sum(HEADING_SIZES))
 
 
 class Passage(NamedTuple):
     watched_s: Tensor
     size: Tensor  # the opening's radius in half-sides, or zero in a lumen
-    lead: Tensor  # the opening is held at minus this
     aimed: Tensor  # 1 while it is near, and aimed at
     through_mm: Tensor  # what is left of the blind advance
+    heading: Tensor  # a `Heading`
 
     @property
     def free(self) -> Tensor:
@@ -48,15 +41,15 @@ def passing(
     passed_s: Tensor,
     moved: Tensor,
 ) -> tuple[Passage, Tensor]:
-    """The next `Passage` after the one in `state`, and the bending that would aim the scope."""
+    """The next `Passage` after the one in `state`, and the bending that would aim at its opening."""
     last = Passage._make(torch.split(state, list(PASSAGE_SIZES)))
     sure = advance * percept.free.sigmoid()
     watched_s = (last.watched_s + passed_s * (2 * sure - 1)).clamp(0, 2 * WATCHED_S)
     size = sure * percept.size.exp() + (1 - sure) * last.size * last.free
-    bent = turned(moved[1:3], steering.skew_deg) / steering.side_deg.clamp(min=LEAST_SIDE_DEG)
-    lead = turned(last.lead, steering.roll_gain * moved[3]) + LEAD * bent
-    lead = lead * (watched_s > 0).float() / (lead.square().sum() / MOST_LEAD**2).clamp(min=1).sqrt()
-    error_deg = steering.error_deg(aim / (1 + STRETCH * size.clamp(max=1) ** 2) + lead)
+    shown = torch.cat([moved[:1], turned(moved[1:3], steering.skew_deg), steering.roll_gain * moved[3:]])
+    heading = Heading._make(torch.split(last.heading, list(HEADING_SIZES))).kept((last.watched_s > 0).float())
+    heading = heading.updated(shown, aim, size, sure, passed_s)
+    error_deg = turned(heading.error_deg(size), -steering.skew_deg)
 
     entering = last.aimed * ((size > ENTERING_SIZE) | (sure < 0.8)).float()
     through_mm = torch.maximum((last.through_mm - moved[0].abs()).relu(), steering.through_mm * entering)
@@ -65,4 +58,5 @@ def passing(
     through_mm = through_mm * (1 - taken_over.float())
     outside = (through_mm == 0).float()
     aimed = (watched_s > WATCHED_S) & (size > NEAR_SIZE) & (error_deg.square().sum() < ENTERING_DEG**2)
-    return Passage(watched_s * outside, size, lead, aimed.float() * outside, through_mm), error_deg
+    passage = Passage(watched_s * outside, size, aimed.float() * outside, through_mm, torch.cat(heading))
+    return passage, error_deg

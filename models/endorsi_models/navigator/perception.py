@@ -18,6 +18,7 @@ CELLS = MAP_SIDE**2
 WIDTH = 32
 SCENE_TOKENS = 6
 PLACE_SIZE = 64
+FLOOR = 8.0  # grey levels, which keep a blank view blank
 # How strongly a whole hint prefers the opening on its side: the logits of the two differ by twice this.
 HINT_GAIN = 3.0
 
@@ -31,6 +32,7 @@ def points(side: int) -> Tensor:
 class Percept(NamedTuple):
     ways: Tensor  # [B, CELLS]: logits of where to aim, with a peak for each way on
     sides: Tensor  # [B, CELLS, 2]: on which side of its fork the way through each cell lies
+    straight: Tensor  # [B, CELLS]: added to `ways`, this prefers the one that turns least
     depth: Tensor  # [B, CELLS]: log distance, less its mean. Learning it teaches shape apart from colour.
     open: Tensor  # [B]: logit that a way on is in view
     free: Tensor  # [B]: logit that no wall guides the shaft, as before a panel
@@ -41,6 +43,11 @@ class Percept(NamedTuple):
     def hinted(self, hint: Tensor) -> Tensor:
         """`ways` for someone who wants the opening on the side `hint`, [B, 2]."""
         return self.ways + HINT_GAIN * (self.sides * hint[:, None]).sum(-1)
+
+    def wanted(self, hint: Tensor) -> Tensor:
+        """As `hinted`, for a hint of any length. The less of one there is, the more it means straight on."""
+        length = (hint.square().sum(1, keepdim=True) + 1e-12).sqrt()
+        return self.hinted(hint / length.clamp(min=1)) + (1 - length).relu() * self.straight
 
 
 def peaks(aims: Tensor, sd: float) -> Tensor:
@@ -69,7 +76,7 @@ class Eye(Encoder):
         # Scopes mask the corners each in their own way, and a disc looks the same however it is turned.
         disc = (points(SIDE_PX).norm(dim=1) < 1).float().repeat_interleave(3)
         self.register_buffer("disc", disc.reshape(SIDE_PX, -1), persistent=False)
-        self.fine = nn.Sequential(_layer(3, 16, 4, 2), _layer(16, 32, stride=2), _layer(32, 32))
+        self.fine = nn.Sequential(_layer(4, 16, 4, 2), _layer(16, 32, stride=2), _layer(32, 32))
         self.middle = nn.Sequential(_layer(32, 64, stride=2), _layer(64, 64))
         self.coarse = nn.Sequential(_layer(64, 96, stride=2), _layer(96, 96))
         self.scene = nn.Sequential(nn.Flatten(), nn.Linear(96 * 16, SCENE_TOKENS * WIDTH), nn.ReLU())
@@ -87,12 +94,20 @@ class Eye(Encoder):
         return torch.cat([cells, self.scene(coarse).reshape(-1, SCENE_TOKENS, WIDTH)], 1)
 
     def _standardised(self, pictures: Tensor) -> Tensor:
-        """Without the disc's mean colour and contrast. The floor keeps a blank view blank."""
+        """Three planes without the disc's mean colour and contrast, and one that keeps how dark each part is.
+
+        Blood darkens green and blue as much as a way on does, but only distance darkens every colour.
+        """
         rows, count = pictures.flatten(2) * self.disc, self.disc.sum()
         colour = rows.sum(1).reshape(-1, SIDE_PX, 3).sum(1) * (3 / count)
         centred = (rows - colour.repeat(1, SIDE_PX)[:, None]) * self.disc
         contrast = (centred.square().sum((1, 2), keepdim=True) / count).sqrt()
-        return (centred / (contrast + 8.0)).reshape(pictures.shape).permute(0, 3, 1, 2)
+        red, green, blue = pictures.unbind(3)
+        inside = self.disc[:, ::3]
+        level = (red.maximum(green).maximum(blue) + FLOOR) * inside
+        shade = (level * (count / 3) / level.sum((1, 2), keepdim=True) + 1 - inside).log()
+        planes = [(centred / (contrast + FLOOR)).reshape(pictures.shape), 2 * shade[..., None]]
+        return torch.cat(planes, 3).permute(0, 3, 1, 2)
 
 
 class Reading(nn.Module):
@@ -100,7 +115,7 @@ class Reading(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.cell = nn.Linear(WIDTH, 4)
+        self.cell = nn.Linear(WIDTH, 5)
         self.scene = nn.Sequential(nn.Linear(SCENE_TOKENS * WIDTH, 64), nn.ReLU(), nn.Linear(64, 5))
         self.place = nn.Sequential(
             nn.Linear(SCENE_TOKENS * WIDTH, 192), nn.ReLU(), nn.Linear(192, PLACE_SIZE)
@@ -115,6 +130,7 @@ class Reading(nn.Module):
             cell[..., 0],
             cell[..., 1:3],
             cell[..., 3],
+            cell[..., 4],
             scene[:, 0],
             scene[:, 1],
             scene[:, 2],

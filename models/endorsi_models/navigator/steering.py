@@ -23,6 +23,7 @@ NOMINAL = {
     "delay_s": 0.2,
     "cruise_mm_s": 9.0,
     "through_mm": 16.0,
+    "most_roll_deg": 180.0,
 }
 PEAK_SD = 0.15  # in half-sides
 # The share of an error that is steered out within one delay. Any more would ring on a rig that has slack.
@@ -44,6 +45,7 @@ class Steering(nn.Module):
     delay_s: Tensor  # from a command to the picture
     cruise_mm_s: Tensor
     through_mm: Tensor  # how far to go on once a panel's opening has outgrown the view
+    most_roll_deg: Tensor  # either side of the neutral pose
 
     def __init__(self, roles: Roles) -> None:
         super().__init__()
@@ -81,6 +83,9 @@ class Steering(nn.Module):
             angle = torch.atan(across * along.sign() / (along.abs() + 1e-3)) * (180 / math.pi)
             off_axis = wanted.square().sum(1)
             roll = angle * off_axis / (off_axis + ROLL_FROM_DEG**2) / self.roll_gain
+            # Where that would run out of travel, the same plane lies half a turn back.
+            final = seen[:, 3] + pending[:, 3] + roll
+            roll = roll - (final.abs() > self.most_roll_deg) * final.sign() * 180 / self.roll_gain
         care = 1 + CARE * nearness.clamp(max=1.5)
         # A pace that was safe for another policy is no reason to hurry the last centimetres.
         hurry_mm_s = functional.relu(self.cruise_mm_s - NOMINAL["cruise_mm_s"]) * (4 * nearness).clamp(max=1)

@@ -52,6 +52,18 @@ class Journey:
     def succeeded(self) -> bool:
         return self.trial.outcome == "S"
 
+    @property
+    def overshot(self) -> bool:
+        return not self.succeeded and self.trial.cause == "overshot"
+
+    @property
+    def went_wrong(self) -> bool:
+        return not self.succeeded and self.trial.cause == "wrong way"
+
+    def first(self, count: int) -> "Journey":
+        rows = ("numbers", "times_s", "pictures", "moves", "commanded", "by_hand", "hints")
+        return replace(self, **{name: getattr(self, name)[:count] for name in rows})
+
     def delayed(self, delay_s: float) -> "Journey":
         return replace(self, delay_s=delay_s)
 

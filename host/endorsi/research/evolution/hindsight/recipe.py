@@ -17,7 +17,8 @@ from endorsi.research.evolution.hindsight.journey import frame_numbers, study
 from endorsi.research.evolution.hindsight.pace import learn_pace
 from endorsi.research.evolution.hindsight.pictures import encode, sheet, shown_frames
 from endorsi.research.evolution.hindsight.response import identify
-from endorsi.research.evolution.hindsight.ways import Way, find_way
+from endorsi.research.evolution.hindsight.ways import MIN_ROUTE_MM, Way, find_way
+from endorsi.research.evolution.hindsight.wrong_turns import put_right
 from endorsi.research.evolution.profiles import NEUTRAL
 from endorsi.research.evolution.recipe import Evidence, Lesson, NoBetter, Use, thorough_effort
 from endorsi.research.evolution.trial import Trial
@@ -45,10 +46,11 @@ def hindsight(evidence: Evidence) -> Lesson:
     response = identify(journeys)
     response.teach(navigator.steering)
     ways = [find_way(policy, journey.delayed(float(navigator.steering.delay_s))) for journey in journeys]
-    _check_news(evidence, ways)
+    ways = [put_right(way, navigator.steering) or way if way.journey.went_wrong else way for way in ways]
+    showing = _showing_a_route(ways)
+    _check_news(evidence, ways, showing)
     learn_pace(navigator.steering, ways)
 
-    showing = _showing_a_route(ways)
     learned = routes.learn_route(policy, showing) if showing else routes.Learned()
     hints = {way.journey.trial.id: torch.from_numpy(way.journey.hints).float() for way in ways}
     hints |= {laid.way.journey.trial.id: routes.hints_along(navigator.route, laid) for laid in learned.along}
@@ -72,6 +74,7 @@ def hindsight(evidence: Evidence) -> Lesson:
     for way in ways:
         trial = way.journey.trial
         note = f"the way on in {len(labels[trial.id].pictures)} of {len(way.journey)} frames"
+        note += " before its wrong turn" * way.put_right
         note += ", and the route" * (trial.id in on_route) + "; it took another route" * (trial.id in strayed)
         uses.append(Use(trial.id, "hindsight", note, warning=trial.id in strayed))
     route = _describe_route(learned, ways)
@@ -119,24 +122,25 @@ def _choose(trials: Sequence[Trial]) -> tuple[list[Trial], list[Use]]:
     return chosen, uses
 
 
-def _check_news(evidence: Evidence, ways: Sequence[Way]) -> None:
+def _check_news(evidence: Evidence, ways: Sequence[Way], showing: Sequence[Way]) -> None:
     """The starter already sees the ways on. What a bare failure cannot tell it is which to take."""
-    if not evidence.trials and not any(routes.shows_a_route(way.journey) for way in ways):
+    if not evidence.trials and not any(way.shows_a_route and not way.put_right for way in ways):
         raise NoBetter(
-            f"no drive is labelled S and goes in by {routes.MIN_ROUTE_MM:.0f} mm or more, so none shows a "
+            f"no drive is labelled S and goes in by {MIN_ROUTE_MM:.0f} mm or more, so none shows a "
             "route. Drive there with `endorsi teleop`, and label it S."
         )
     if evidence.policy is None or evidence.spec.kind != "navigator":
         return
-    if navigator_of(evidence.policy).route.stops and not _showing_a_route(ways):
+    if navigator_of(evidence.policy).route.stops and all(way.put_right for way in showing):
         raise NoBetter(
             "no trial here shows the parent's route to its end, so a child would forget it. "
             "Bring the first drive into this workspace, or drive the route again with `endorsi teleop`."
         )
     own = {trial.id for trial in [*evidence.trials, *evidence.drives]} - set(evidence.learned_from)
+    on_route = {way.journey.trial.id for way in showing}
     if not any(
         journey.trial.id in own
-        and (journey.succeeded or journey.by_hand.any() or journey.click or routes.shows_a_route(journey))
+        and (journey.succeeded or journey.by_hand.any() or journey.click or journey.trial.id in on_route)
         for journey in (way.journey for way in ways)
     ):
         raise NoBetter(
@@ -148,13 +152,21 @@ def _check_news(evidence: Evidence, ways: Sequence[Way]) -> None:
 
 def _showing_a_route(ways: Sequence[Way]) -> list[Way]:
     """The spine first. Where people say at each fork where to go, there is no one route to learn."""
-    showing = [way for way in ways if routes.shows_a_route(way.journey)]
+    showing = [way for way in ways if way.shows_a_route]
     leading = [way for way in showing if way.journey.trial.by_hand] or showing
     if 2 * sum(way.journey.guided for way in leading) > len(leading):
         return []
 
-    def rank(way: Way) -> tuple[bool, ...]:
-        return not way.journey.succeeded, not way.journey.trial.by_hand, way.journey.trial.assisted
+    def rank(way: Way) -> tuple[float, ...]:
+        journey = way.journey
+        depth_mm = journey.inserted_mm[-1] * way.put_right
+        return (
+            not journey.succeeded,
+            way.put_right,
+            -depth_mm,
+            not journey.trial.by_hand,
+            journey.trial.assisted,
+        )
 
     return sorted(showing, key=rank)
 
@@ -206,4 +218,8 @@ def _describe_route(learned: routes.Learned, ways: Sequence[Way]) -> str:
         hinted = any(way.journey.guided for way in ways)
         return "none, " + ("since a person's hints chose the way" if hinted else "since no trial arrived")
     stop = "no stop" if learned.stop_mm is None else f"a stop {learned.stop_mm:.0f} mm in"
-    return f"that of trial {learned.along[0].way.journey.trial.id}, with {stop}"
+    spine = learned.along[0].way
+    if spine.put_right:
+        turn_mm = spine.journey.inserted_mm[-1]
+        return f"that of trial {spine.journey.trial.id}, but for the other opening {turn_mm:.0f} mm in"
+    return f"that of trial {spine.journey.trial.id}, with {stop}"

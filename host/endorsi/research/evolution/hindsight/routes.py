@@ -18,7 +18,7 @@ from endorsi.training.views import moved_pictures
 from endorsi_models.navigator.route import NEVER_MM, TURN_DEG, TURNS, Route, turned
 from endorsi_models.policy import Policy
 
-MIN_ROUTE_MM, MAX_PLACES = 10.0, 400
+MAX_PLACES = 400
 BEFORE_MM, BEYOND_MM = 10.0, 30.0  # places outside the spine, for a scope that starts early or ends late
 MOST_VIEWED = 8  # trials whose views are kept
 # A choice holds from about so far before the place where it shows, and hardly beyond.
@@ -42,17 +42,16 @@ class Laid:
     def used(self) -> Tensor:
         return torch.from_numpy(self.way.journey.on_the_way)
 
+    def reached(self, places: Tensor) -> Tensor:
+        """Whether it has a say in each of these places."""
+        return (places <= self.at_mm[-1] + LATE_MM) | (not self.way.put_right)
+
 
 @dataclass
 class Learned:
     along: list[Laid] = field(default_factory=list)  # the spine is first
     elsewhere: list[Way] = field(default_factory=list)  # these took another opening than the spine
     stop_mm: float | None = None
-
-
-def shows_a_route(journey: Journey) -> bool:
-    far_enough = journey.inserted_mm[-1] - journey.inserted_mm[0] >= MIN_ROUTE_MM
-    return bool(far_enough) and (journey.succeeded or journey.trial.cause == "overshot")
 
 
 def learn_route(policy: Policy, ways: Sequence[Way]) -> Learned:
@@ -72,8 +71,9 @@ def learn_route(policy: Policy, ways: Sequence[Way]) -> Learned:
             continue
         learned.along.append(laid)
         if len(learned.along) <= MOST_VIEWED:
-            views = views + _views(policy, places, laid)
-    choices = torch.stack([_choices(places, laid) for laid in learned.along]).mean(0)
+            views = views + laid.reached(places)[:, None, None] * _views(policy, places, laid)
+    voices = torch.stack([laid.reached(places) for laid in learned.along]).sum(0).clamp(min=1)
+    choices = torch.stack([_choices(places, laid) for laid in learned.along]).sum(0) / voices[:, None]
     hints = choices / choices.norm(dim=1, keepdim=True).clamp(min=CLEAR_CHOICE)
     learned.stop_mm = _stop_mm(learned.along)
     route.learn(places, functional.normalize(views, dim=2), hints, learned.stop_mm or NEVER_MM)
@@ -135,7 +135,7 @@ def _lay(policy: Policy, route: Route, way: Way, stop_mm: float | None) -> Laid:
         belief = route.updated(belief, place, by_mm[step], by_deg[step])
         beliefs.append(belief)
     later = torch.ones_like(belief)
-    if stop_mm is not None:
+    if stop_mm is not None and not way.put_right:
         ended_mm = stop_mm + (0 if way.journey.succeeded else OVERSHOT_MM)
         later = later * (torch.exp(-0.5 * ((route.inserted_mm - ended_mm) / 5) ** 2) + 1e-12)[:, None]
     for step in reversed(range(len(beliefs))):
@@ -158,7 +158,7 @@ def _stop_mm(along: Sequence[Laid]) -> float | None:
         # Where passing is the task, a policy that happened to pause has not shown a place to stop.
         rests if 2 * len(rests) > len(arrived) else [],
         [mm + UNRESTED_MM for journey, mm in arrived if journey.trial.by_hand],
-        [mm - OVERSHOT_MM for journey, mm in journeys if not journey.succeeded],
+        [mm - OVERSHOT_MM for journey, mm in journeys if journey.overshot],
     ):
         if stops:
             return float(np.median(stops))

@@ -11,7 +11,8 @@ from endorsi.training.disguises import Disguises
 from endorsi.training.perceiving import navigator_of, perceive, teach_eye
 from endorsi.training.views import Views, joined
 from endorsi.training.walls import invented_walls
-from endorsi_models.navigator.perception import SIDE_PX, Eye
+from endorsi_models.navigator.perception import SIDE_PX, Eye, peaks
+from endorsi_models.navigator.steering import PEAK_SD
 from endorsi_models.policy import Policy
 
 STEPS, LEARNING_RATE = 250, 4e-4
@@ -42,10 +43,13 @@ def labelled(policy: Policy, way: Way, hints: Tensor) -> Views:
     )
     aims = torch.where(right, way.aims, steering.aim(seen.hinted(hints)))
     other = torch.where(torch.from_numpy(chance > 0.8)[:, None], steering.aim(seen.hinted(-hints)), aims)
+    both = torch.stack([aims, other], 1)
+    straight_on = (peaks(both, PEAK_SD) @ (seen.ways + seen.straight).softmax(1)[..., None])[..., 0] + 1e-9
     views = Views.of(
         journey.pictures,
-        aims=torch.stack([aims, other], 1),
+        aims=both,
         hints=torch.stack([hints, -hints], 1),
+        straighter=straight_on[:, 0] / straight_on.sum(1),
         open=1.0,
         free=seen.free.sigmoid(),
         size=seen.size,

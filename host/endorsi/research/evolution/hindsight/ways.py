@@ -20,6 +20,7 @@ BLIND = 0.003  # the chance that the eye misses a way altogether
 # The scope was heading for what came to the picture's centre this much later, give or take so far.
 HEADING_S, HEADING_SD = 0.7, 0.3
 CLICK_RADIUS = 0.15
+MIN_ROUTE_MM = 10.0
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,13 @@ class Way:
     aims: Tensor  # [N, 2]: where the way that it took lies in each frame
     # [N, 2]: the side of a fork that this way is on, and small where the view offers no choice
     choices: Tensor
+    put_right: bool = False  # it went the wrong way, and this is how it should have gone as far as there
+
+    @property
+    def shows_a_route(self) -> bool:
+        journey = self.journey
+        far_enough = journey.inserted_mm[-1] - journey.inserted_mm[0] >= MIN_ROUTE_MM
+        return bool(far_enough) and (journey.succeeded or journey.overshot or self.put_right)
 
 
 def follow(seen: Percept, headings: Tensor, click: Click | None = None) -> Tensor:

@@ -1,17 +1,16 @@
-"""Views inside airways and colons, in groups that show the same few places twice."""
+"""Views inside lumens, in groups that show the same few places twice."""
 
 import math
 from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+from scipy.special import expit
 
 from endorsi.research.evolution.starter.shots import Shot, glancing, shoot
 from endorsi.robot.rigs import Lens
 from endorsi.twin.anatomy import Anatomy
-from endorsi.twin.anatomy.carving import Block
-from endorsi.twin.anatomy.centreline import Branch, Centreline, Route
+from endorsi.twin.anatomy.centreline import Route
 from endorsi.twin.jit import Doubles
 from endorsi.twin.optics.endoscope import Endoscope
 from endorsi.twin.optics.look import draw_look
@@ -22,7 +21,9 @@ from endorsi_models.navigator.perception import SIDE_PX
 PLACES, ROLLED, STRAYS = 8, 2, 3
 SAME_PLACE_SD = 0.45  # in radii
 NEAREST_WALL_MM = 1.0
-DEAD_END_MM, TUBE_MM = 12.0, 240
+DEAD_END_MM = 12.0
+# Two ways whose turns differ by less than this are about as straight.
+AS_STRAIGHT_RAD = 0.1
 # A deeper view than this, as a logarithm over the mean, may show some other way on.
 FLAT = 1.0
 
@@ -69,12 +70,20 @@ class Lumen:
         sideways = across(onwards, rng.standard_normal(3)) * max(route.radii[index] - 1.0, 0.5) * rng.random()
         tips = centre + np.array([[1.0], [0.6], [0.3], [0.0]]) * sideways
         tip = tips[np.argmax(np.append(self.anatomy.clearance(tips[:-1]) > NEAREST_WALL_MM, True))]
-        ways, sides = self._ways(rng, int(route.branches[index]), at_mm, route.radii[index], tip, onwards)
+        radius_mm = route.radii[index]
+        look_mm = max(min(2.7 * radius_mm, 16 + 0.7 * radius_mm), 8)
+        pair = self._choice(rng, int(route.branches[index]), at_mm, look_mm, radius_mm, tip, onwards)
+        ways = np.array([self._aim(branch, at_mm, look_mm, tip)[0] for branch in pair])
+        first, second = (self.branches[branch].direction for branch in pair)
         blend = rng.random()
         towards = blend * onwards + (1 - blend) * unit(ways[0] - tip)
         pose = glancing(rng, tip, towards, self.downs(leaf)[index], sd_deg).rolled(roll_rad)
-        shot = shoot(camera, self.anatomy, pose, ways, np.array([_hint(rng, pose, side) for side in sides]))
-        right, down = pose.axes[:2] @ self._room(tip, onwards, route.radii[index])
+        hints = np.array([_hint(rng, pose, side) for side in (first - second, second - first)])
+        shot = shoot(camera, self.anatomy, pose, ways, hints)
+        before = self.branches[max(self.branches[pair[0]].parent, 0)].direction
+        turns_rad = np.arccos(np.clip([first @ before, second @ before], -1, 1))
+        shot.straighter = expit((turns_rad[1] - turns_rad[0]) / AS_STRAIGHT_RAD)
+        right, down = pose.axes[:2] @ self._room(tip, onwards, radius_mm)
         shot.room = (-down, -right) if shot.open != 0 else (math.nan, math.nan)
         if shot.open == 0 and shot.depth.max() > FLAT:
             shot.open = math.nan
@@ -88,17 +97,17 @@ class Lumen:
         uphill -= (uphill @ onwards) * onwards
         return np.asarray(uphill * np.clip(1 - clearances.mean() / radius_mm, 0, 1))
 
-    def _ways(
+    def _choice(
         self,
         rng: np.random.Generator,
         branch: int,
         at_mm: float,
+        look_mm: float,
         radius_mm: float,
         tip: Doubles,
         onwards: Doubles,
-    ) -> tuple[Doubles, Doubles]:
-        """Two points to aim at, and the side of their fork that each is on."""
-        look_mm = max(min(2.7 * radius_mm, 16 + 0.7 * radius_mm), 8)
+    ) -> list[int]:
+        """Two branches that can be taken next, which are the same where there is no fork."""
         own = self.branches[branch]
         # Just past a fork, the other opening can still be taken.
         if own.parent >= 0 and at_mm - self.end_mm(own.parent) < 2 * radius_mm:
@@ -107,14 +116,9 @@ class Lumen:
                 other = int(rng.choice(others))
                 aim, reached_mm = self._aim(other, at_mm, look_mm, tip)
                 if reached_mm > 0.6 * look_mm and unit(aim - tip) @ onwards > 0.3:
-                    return self._fork([branch, other], at_mm, look_mm, tip)
+                    return [branch, other]
         children = rng.permutation(own.children).tolist() or [branch]
-        return self._fork([children[0], children[-1]], at_mm, look_mm, tip)
-
-    def _fork(self, pair: list[int], at_mm: float, look_mm: float, tip: Doubles) -> tuple[Doubles, Doubles]:
-        first, second = (self.branches[branch].direction for branch in pair)
-        aims = np.array([self._aim(branch, at_mm, look_mm, tip)[0] for branch in pair])
-        return aims, np.array([first - second, second - first])
+        return [children[0], children[-1]]
 
     def _aim(self, branch: int, at_mm: float, look_mm: float, tip: Doubles) -> tuple[Doubles, float]:
         """The furthest point towards a branch's end that the tip can go straight to, and how far on."""
@@ -132,21 +136,6 @@ def _hint(rng: np.random.Generator, pose: Pose, side: Doubles) -> Doubles:
     right, down = (pose.axes[:2] @ side) if side.any() else rng.standard_normal(2)
     angle = math.atan2(-right, -down) + rng.normal(0, 0.35)
     return np.array([math.cos(angle), math.sin(angle)])
-
-
-def winding_tube(rng: np.random.Generator) -> Anatomy:
-    """A lumen with bends and no forks, as in a gullet, a ureter or a hose."""
-    radius_mm = rng.uniform(3.5, 11)
-    turns = gaussian_filter1d(rng.standard_normal((TUBE_MM, 2)), 1.5 * radius_mm, axis=0)
-    headings = np.column_stack([0.45 * turns / turns.std(), np.ones(TUBE_MM)])
-    points = np.cumsum(headings / np.linalg.norm(headings, axis=1, keepdims=True), axis=0)
-    radii = radius_mm * (1 + 0.15 * np.sin(np.arange(TUBE_MM) / rng.uniform(8, 40)))
-    centreline = Centreline([Branch("tube", points, radii, parent=-1)])
-    block = Block(centreline.branches, 0.6, relief_mm=1.0)
-    tube = block.tube(0)
-    rings = max(rng.uniform(-0.03, 0.07), 0) * radius_mm * np.sin(tube.along * rng.uniform(4, 12) / radius_mm)
-    block.distance[tube.bricks] = tube.radius - tube.off_axis + rings
-    return Anatomy(block.field(), centreline, Pose.looking(points[0], headings[0]), ("tube",))
 
 
 def draw_walls(rng: np.random.Generator, lumen: Lumen, count: int) -> list[Shot]:

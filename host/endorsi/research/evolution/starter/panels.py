@@ -30,7 +30,7 @@ def draw_panel_shots(rng: np.random.Generator, count: int) -> list[Shot]:
         far_mm = NEAREST_MM + (FURTHEST_MM - NEAREST_MM) * rng.random() ** 2
         tip = np.append(rng.normal(0, 1.0 + 0.3 * far_mm, 2), -far_mm)
         down = across(unit(-tip), rng.standard_normal(3))
-        pose = glancing(rng, tip, -tip, down, 14 if rng.random() < 0.75 else 50)
+        pose = glancing(rng, tip, -tip, down, rng.choice([14, 24, 50], p=(0.45, 0.35, 0.2)))
         hints = rng.standard_normal((2, 2)) * 0.7
         shot = shoot(camera, anatomy, pose, np.zeros((2, 3)), hints)
         size = float(camera.project((radius_mm, 0, math.hypot(*tip)))[0])

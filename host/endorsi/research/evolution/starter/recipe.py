@@ -7,6 +7,7 @@ from endorsi.evidence.workspace import Workspace
 from endorsi.robot.robot import Robot
 from endorsi.training.perceiving import new_navigator
 from endorsi.training.policies import freeze_policy
+from endorsi_models.navigator.shipped import perception_of
 from endorsi_models.policy import build
 
 
@@ -21,7 +22,7 @@ def make_starter(
         # Only this way needs the twin's compiled optics.
         from endorsi.research.evolution.starter import teaching
 
-        policy = build(policy.spec, seed)
+        policy.load_state_dict(policy.state_dict() | perception_of(build(policy.spec, seed)))
         gallery = teaching.render(seed, math.ceil(steps / teaching.STEPS_AN_ANATOMY))
         losses = teaching.teach(policy, gallery, steps, seed)
         details |= {"weights": "trained here", "steps": steps, "seed": seed}

@@ -7,16 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from endorsi.research.evolution.starter.lumens import (
-    PLACES,
-    STRAYS,
-    Lumen,
-    draw_group,
-    draw_walls,
-    winding_tube,
-)
+from endorsi.research.evolution.starter.lumens import PLACES, STRAYS, Lumen, draw_group, draw_walls
 from endorsi.research.evolution.starter.panels import draw_panel_shots
 from endorsi.research.evolution.starter.shots import Shot, as_views
+from endorsi.research.evolution.starter.tubes import forking_tube, winding_tube
 from endorsi.training.disguises import Disguises
 from endorsi.training.perceiving import teach_eye
 from endorsi.training.views import Views, joined
@@ -30,9 +24,20 @@ from endorsi_models.policy import Policy
 
 LEARNING_RATE = 2e-3
 GROUPS, PANELS, WALLS = 4, 12, 16  # in a batch
-STEPS_AN_ANATOMY = 150
+STEPS_AN_ANATOMY = 200
 GROUPS_AN_ANATOMY, PANELS_AN_ANATOMY, SHOTS_A_PANEL, WALLS_AN_ANATOMY = 100, 8, 40, 250
-OTHERS_EVERY = 8  # of so many anatomies, one is a colon and one a tube
+KINDS = (
+    "airway",
+    "forks",
+    "airway",
+    "colon",
+    "airway",
+    "forks",
+    "airway",
+    "tube",
+    "airway",
+    "forks",
+)  # in turn
 
 
 @dataclass(frozen=True)
@@ -77,8 +82,11 @@ def _render(numbers: Sequence[int]) -> list[tuple[Views, Tensor, Views, Views]]:
 
 
 def _specimens(rng: np.random.Generator, number: int) -> list[Lumen]:
-    if number % OTHERS_EVERY >= OTHERS_EVERY - 2:
-        return [Lumen(colon(number) if number % 2 else winding_tube(rng))] * 2
+    kind = KINDS[number % len(KINDS)]
+    if kind == "forks":
+        return [Lumen(forking_tube(number, rng)) for _ in range(2)]
+    if kind != "airway":
+        return [Lumen(colon(number) if kind == "colon" else winding_tube(rng))] * 2
     # One seed at two varieties gives the same branches, at other angles and lengths.
     variety = rng.uniform(1.5, 3)
     return [Lumen(bronchial_tree(number, each)) for each in (variety, variety - rng.uniform(0.7, 1.5))]
