@@ -46,9 +46,9 @@ def passing(
     sure = advance * percept.free.sigmoid()
     watched_s = (last.watched_s + passed_s * (2 * sure - 1)).clamp(0, 2 * WATCHED_S)
     size = sure * percept.size.exp() + (1 - sure) * last.size * last.free
-    shown = torch.cat([moved[:1], turned(moved[1:3], steering.skew_deg), steering.roll_gain * moved[3:]])
     heading = Heading._make(torch.split(last.heading, list(HEADING_SIZES))).kept((last.watched_s > 0).float())
-    heading = heading.updated(shown, aim, size, sure, passed_s)
+    heading = heading.moved(moved[0], turned(moved[1:3], steering.skew_deg), steering.roll_gain * moved[3])
+    heading = heading.seeing(aim, size, sure * passed_s)
     error_deg = turned(heading.error_deg(size), -steering.skew_deg)
 
     entering = last.aimed * ((size > ENTERING_SIZE) | (sure < 0.8)).float()

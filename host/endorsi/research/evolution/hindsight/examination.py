@@ -72,10 +72,10 @@ def examine(policy: Policy, good: Sequence[Way], walls: Tensor) -> dict[str, str
     if followed < FOLLOWED * len(good):
         trial, fault = next((trial, fault) for trial, fault in faults.items() if fault)
         raise NoBetter(
-            f"the child would do worse than its parent, so it was not frozen. It follows {followed} of "
-            f"{len(good)} good trials: in {trial}, {fault}. If these trials go to different places, record "
-            "each route under its own --scene. Otherwise drive the route once with `endorsi teleop`, and "
-            "use `endorsi evolve teleop`."
+            f"the child would do worse than the trials that taught it, so it was not frozen. It follows "
+            f"{followed} of {len(good)} good trials: in {trial}, {fault}. If they go to different places, "
+            "record each route under its own --scene. Otherwise look at what it sees with `endorsi track`, "
+            "and drive the route with the way on in view."
         )
     pushes = float(np.mean((perceive(policy, walls).open.sigmoid() > ADVANCE_FROM[0]).numpy()))
     if pushes > MOST_WALLS:

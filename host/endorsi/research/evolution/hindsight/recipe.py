@@ -88,7 +88,8 @@ def hindsight(evidence: Evidence) -> Lesson:
         profile=NEUTRAL,
         details={"route": route, "response": response.describe(), **findings},
         pictures={way.journey.trial.id: _picture(way, hints[way.journey.trial.id]) for way in ways},
-        summary=f"Learned from {_describe_trials(ways)}. Route: {route}. Found {response.describe()}. "
+        summary=f"Learned from {_describe_trials(ways)}. Route: {route}. "
+        f"The rig's response: {response.describe()}. "
         f"The child follows {findings['good trials followed']} good trials, and advances on "
         f"{findings['walls advanced on']} views of bare wall.",
     )

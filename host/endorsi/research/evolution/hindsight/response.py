@@ -41,7 +41,7 @@ class Response:
             "roll_gain": "{:.2f} deg of picture to one of roll",
         }
         found = [forms[name].format(value) for name, value in vars(self).items() if value]
-        return ", ".join(found) or "nothing, since the picture hardly followed the steering"
+        return ", ".join(found) or "taken as usual, since the trials show too little steering to measure it"
 
 
 def identify(journeys: Sequence[Journey]) -> Response:

@@ -1,4 +1,4 @@
-"""What a trial that went the wrong way still shows: the route as far as its last fork, and the other opening."""
+"""What a wrong turn still shows: the route as far as the last fork, and the other opening there."""
 
 from dataclasses import replace
 
