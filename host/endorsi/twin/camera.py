@@ -8,11 +8,11 @@ import numpy as np
 
 from endorsi.evidence.video import FRAME_SIDE, Image
 from endorsi.robot.rigs import Lens
-from endorsi.twin.jit import Vector, narrowed
-from endorsi.twin.optics.lens import project, spread_of
+from endorsi.twin.jit import Vector, f32, narrowed
+from endorsi.twin.optics.lens import project
 from endorsi.twin.optics.picture import Noise, render
-from endorsi.twin.optics.rays import View
 from endorsi.twin.optics.surfaces import PLATE, Surface
+from endorsi.twin.optics.view import view_from
 from endorsi.twin.pose import Pose
 from endorsi.twin.settings import Physics
 
@@ -38,18 +38,18 @@ def _noise_bank() -> Noise:
 
 class TipCamera:
     def __init__(self, physics: Physics, lighting: Lighting, rng: np.random.Generator) -> None:
-        self._lens = lens = Lens(fov_deg=physics.fov_deg)
-        self._optics = (spread_of(lens), lens.distortion, lighting.lamp * physics.light, lighting.room)
+        self._lens = Lens(fov_deg=physics.fov_deg)
+        self._light = f32(lighting.lamp * physics.light), f32(lighting.room)
         self._rng = rng
 
     def capture(self, surface: Surface, pose: Pose) -> Image:
-        view = View(*np.concatenate([pose.tip, pose.axes.ravel(), self._optics], dtype=np.float32))
         cell, tolerance = SMOOTH_SAMPLING if surface.kind == PLATE else TEXTURED_SAMPLING
         noise = _noise_bank()[self._rng.integers(FRAME_VALUES) :][:FRAME_VALUES]
         pixels = np.empty((FRAME_SIDE, FRAME_SIDE, 3), np.uint8)
         render(
             narrowed(surface),
-            view,
+            view_from(pose, self._lens),
+            self._light,
             cell,
             tolerance,
             noise.reshape(FRAME_SIDE, -1),

@@ -10,13 +10,14 @@ from numpy.typing import ArrayLike
 from endorsi.evidence.video import RATE_HZ, Image
 from endorsi.twin.anatomy import Anatomy, Artwork
 from endorsi.twin.jit import Doubles, Floats, f32, narrowed
-from endorsi.twin.optics.lens import project, spread_of
+from endorsi.twin.optics.lens import project
 from endorsi.twin.optics.look import Look
-from endorsi.twin.optics.marching import Eye, find_depths
+from endorsi.twin.optics.marching import find_depths
 from endorsi.twin.optics.packet import PACKET
 from endorsi.twin.optics.radiance import find_radiance
 from endorsi.twin.optics.sensor import Bytes, add_noise, develop, noise_bank
 from endorsi.twin.optics.soiling import Soiling
+from endorsi.twin.optics.view import view_from
 from endorsi.twin.pose import Pose
 
 # A thin scope resolves no more than this, so a larger frame is enlarged from it.
@@ -64,13 +65,22 @@ class Endoscope:
 
     def picture(self, anatomy: Anatomy, pose: Pose, cut: bool = False, swell_mm: float = 0.0) -> Image:
         """A `cut` has nothing of the last frame. A breath has moved the walls back by `swell_mm`."""
-        lens, artwork, nodes = self.look.lens, anatomy.artwork or BARE, self._nodes
-        optics = (spread_of(lens), lens.distortion, 2 / self._traced, swell_mm)
-        eye = Eye(*np.concatenate([pose.tip, pose.axes.ravel(), optics], dtype=np.float32))
-        find_depths(anatomy.field, eye, nodes, self._coarsest, self._rays, self._depths)
+        artwork, nodes = anatomy.artwork or BARE, self._nodes
+        view, pitch = view_from(pose, self.look.lens), f32(2 / self._traced)
+        find_depths(
+            anatomy.field, view, pitch, f32(swell_mm), nodes, self._coarsest, self._rays, self._depths
+        )
         printed = (artwork.texels, f32(artwork.texel_mm), f32(artwork.backdrop))
         find_radiance(
-            anatomy.field, eye, self._material, self._lamp, printed, self._rays, self._depths, self._radiance
+            anatomy.field,
+            view,
+            pitch,
+            self._material,
+            self._lamp,
+            printed,
+            self._rays,
+            self._depths,
+            self._radiance,
         )
         picture = self._process(cut or self._last is None)
         picture = np.asarray(cv2.resize(picture, (self.side, self.side)), np.uint8)

@@ -4,14 +4,12 @@ Rays go to a coarse grid of nodes first. Each finer grid starts from its neighbo
 rays arrive in a step or two.
 """
 
-import math
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
 from endorsi.twin.anatomy.field import Field, in_voxels, sample
 from endorsi.twin.jit import Floats, entry_point, f32, kernel, unsigned
+from endorsi.twin.optics.view import View, ray_through
 
 NEAR_MM, FAR_MM = 0.05, 400.0
 MAX_STEPS = 80
@@ -23,46 +21,23 @@ SMOOTH = 1.25  # the ratio of neighbouring depths beyond which there may be an e
 Indices = NDArray[np.uint32]
 
 
-class Eye(NamedTuple):
-    """The camera's position and axes in the world, and its lens."""
-
-    x: float
-    y: float
-    z: float
-    right_x: float
-    right_y: float
-    right_z: float
-    down_x: float
-    down_y: float
-    down_z: float
-    ahead_x: float
-    ahead_y: float
-    ahead_z: float
-    spread: float  # the `t` of a rig's lens
-    distortion: float
-    pitch: float  # of the pixels, where the frame spans -1 to 1
-    swell: float  # how far a breath has moved the walls back
-
-
 @kernel
-def _aim(eye: Eye, nodes: int, rays: Floats) -> None:
+def _aim(view: View, pitch: float, nodes: int, rays: Floats) -> None:
     for row in range(nodes):
-        v = (f32(row) + f32(0.5)) * eye.pitch - f32(1)
+        v = (f32(row) + f32(0.5)) * pitch - f32(1)
         xs, ys, zs = rays[0, row * nodes :], rays[1, row * nodes :], rays[2, row * nodes :]
         for column in range(nodes):
-            u = (f32(np.int32(column)) + f32(0.5)) * eye.pitch - f32(1)  # type: ignore[arg-type]
-            right, down, ahead = u * eye.spread, v * eye.spread, f32(1) - eye.distortion * (u * u + v * v)
-            unit = f32(1) / math.sqrt(right * right + down * down + ahead * ahead)
-            xs[column] = (right * eye.right_x + down * eye.down_x + ahead * eye.ahead_x) * unit
-            ys[column] = (right * eye.right_y + down * eye.down_y + ahead * eye.ahead_y) * unit
-            zs[column] = (right * eye.right_z + down * eye.down_z + ahead * eye.ahead_z) * unit
+            u = (f32(np.int32(column)) + f32(0.5)) * pitch - f32(1)  # type: ignore[arg-type]
+            xs[column], ys[column], zs[column], _ = ray_through(view, u, v)
 
 
 @kernel
-def _march(field: Field, eye: Eye, rays: Floats, depths: Floats, queue: Indices, count: int) -> None:
+def _march(
+    field: Field, view: View, swell: float, rays: Floats, depths: Floats, queue: Indices, count: int
+) -> None:
     """Each pass moves every ray that is still under way, so that no step waits for the one before it."""
     table, distance = field.table, field.distance
-    x, y, z = in_voxels(field, eye.x, eye.y, eye.z)
+    x, y, z = in_voxels(field, view.x, view.y, view.z)
     gaps, strides = np.zeros(count + 1, np.float32), np.zeros(count + 1, np.float32)
     for _ in range(MAX_STEPS):
         under_way = 0
@@ -70,7 +45,7 @@ def _march(field: Field, eye: Eye, rays: Floats, depths: Floats, queue: Indices,
             node = queue[place]
             depth = depths[node]
             reach = depth * field.per_mm
-            gap = eye.swell + sample(
+            gap = swell + sample(
                 table,
                 distance,
                 x + reach * rays[0, node],
@@ -109,9 +84,21 @@ def _queue_between(depths: Floats, nodes: int, stride: int, queue: Indices) -> i
 
 
 @entry_point
-def find_depths(field: Field, eye: Eye, nodes: int, coarsest: int, rays: Floats, depths: Floats) -> None:
-    """Fill in a square of `nodes` pixels a side: one more than a multiple of `coarsest`, a power of two."""
-    _aim(eye, nodes, rays)
+def find_depths(
+    field: Field,
+    view: View,
+    pitch: float,
+    swell: float,
+    nodes: int,
+    coarsest: int,
+    rays: Floats,
+    depths: Floats,
+) -> None:
+    """Fill in a square of `nodes` pixels a side: one more than a multiple of `coarsest`, a power of two.
+
+    `pitch` is the pixels', where the frame spans -1 to 1. A breath has moved the walls back by `swell`.
+    """
+    _aim(view, pitch, nodes, rays)
     queue, count = np.empty(nodes * nodes, np.uint32), 0
     for row in range(0, nodes, coarsest):
         for column in range(0, nodes, coarsest):
@@ -121,5 +108,5 @@ def find_depths(field: Field, eye: Eye, nodes: int, coarsest: int, rays: Floats,
     while stride:
         if stride < coarsest:
             count = _queue_between(depths, nodes, stride, queue)
-        _march(field, eye, rays, depths, queue, count)
+        _march(field, view, swell, rays, depths, queue, count)
         stride //= 2

@@ -5,8 +5,9 @@ from numpy.typing import NDArray
 
 from endorsi.twin.jit import Floats, entry_point, f32, inline, kernel, mix
 from endorsi.twin.optics.packet import COLUMN, DEPTH, PACKET, RED, ROW, new_packet
-from endorsi.twin.optics.rays import View, trace
+from endorsi.twin.optics.rays import Light, trace
 from endorsi.twin.optics.surfaces import Surface
+from endorsi.twin.optics.view import View
 
 Levels = NDArray[np.uint8]  # rows of interleaved red, green and blue
 Noise = NDArray[np.int8]
@@ -20,7 +21,9 @@ def _noisy(level: float, noise: np.int8) -> np.uint8:
 
 
 @kernel
-def _trace_grid(surface: Surface, view: View, side: int, cell: int, packet: Floats, grid: Floats) -> None:
+def _trace_grid(
+    surface: Surface, view: View, light: Light, side: int, cell: int, packet: Floats, grid: Floats
+) -> None:
     nodes = side // cell + 1
     for first in range(0, nodes * nodes, PACKET):
         for i in range(PACKET):
@@ -29,7 +32,7 @@ def _trace_grid(surface: Surface, view: View, side: int, cell: int, packet: Floa
             packet[ROW + i] = row * f32(cell)
             packet[COLUMN + i] = (node - row * f32(nodes)) * f32(cell)
             packet[DEPTH + i] = 0
-        trace(surface, view, side, packet)
+        trace(surface, view, light, side, packet)
         for plane in range(4):
             source = packet[DEPTH if plane == NODE_DEPTH else RED + plane * PACKET :]
             target = grid[plane, first:]
@@ -97,7 +100,9 @@ def _queue_cell(depths: Floats, node: int, nodes: int, cell: int, packet: Floats
 
 
 @entry_point
-def render(surface: Surface, view: View, cell: int, tolerance: float, noise: Noise, levels: Levels) -> None:
+def render(
+    surface: Surface, view: View, light: Light, cell: int, tolerance: float, noise: Noise, levels: Levels
+) -> None:
     """Draw a square frame. A cell, 1, 2, 4 or 8 pixels wide, is traced in full if its corners differ by
     more than `tolerance` levels."""
     side = len(levels)
@@ -105,7 +110,7 @@ def render(surface: Surface, view: View, cell: int, tolerance: float, noise: Noi
     packet = new_packet()
     contrast = np.zeros(nodes * (nodes - 1) - 1, np.float32)
     grid = np.empty((4, nodes * nodes + PACKET), np.float32)
-    _trace_grid(surface, view, side, cell, packet, grid)
+    _trace_grid(surface, view, light, side, cell, packet, grid)
     _interpolate(grid, cell, np.empty((2, 3 * side), np.float32), noise, levels)
     _measure_contrast(grid, nodes, contrast)
 
@@ -114,6 +119,6 @@ def render(surface: Surface, view: View, cell: int, tolerance: float, noise: Noi
         if contrast[node] > tolerance and node % nodes < nodes - 1:
             queued = _queue_cell(grid[NODE_DEPTH], node, nodes, cell, packet, queued)
         if queued == PACKET or (queued and node == len(contrast) - 1):
-            trace(surface, view, side, packet)
+            trace(surface, view, light, side, packet)
             _store(packet, queued, noise, levels)
             queued = 0

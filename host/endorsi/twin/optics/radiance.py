@@ -7,7 +7,6 @@ import numpy as np
 
 from endorsi.twin.anatomy.field import X_STEP, Y_STEP, Field, Words, find_voxel, in_voxels
 from endorsi.twin.jit import Floats, clamp, entry_point, f32, i32, inline, kernel, mix, unsigned
-from endorsi.twin.optics.marching import Eye
 from endorsi.twin.optics.packet import (
     BLUE,
     DEPTH,
@@ -32,6 +31,7 @@ from endorsi.twin.optics.packet import (
     new_packet,
 )
 from endorsi.twin.optics.tissue import Material, paint
+from endorsi.twin.optics.view import View
 
 REFERENCE_MM = 15.0  # where the lamp's light is 1
 LAMP_SIZE_MM = 3.0  # it is not a point, so its light stays finite at contact
@@ -113,10 +113,10 @@ def _lobe(cosine: float, exponent: float) -> float:
 
 
 @kernel
-def _light(eye: Eye, lamp: Lamp, packet: Floats) -> None:
-    lamp_x = eye.x + lamp.right_mm * eye.right_x + lamp.down_mm * eye.down_x
-    lamp_y = eye.y + lamp.right_mm * eye.right_y + lamp.down_mm * eye.down_y
-    lamp_z = eye.z + lamp.right_mm * eye.right_z + lamp.down_mm * eye.down_z
+def _light(view: View, lamp: Lamp, packet: Floats) -> None:
+    lamp_x = view.x + lamp.right_mm * view.right_x + lamp.down_mm * view.down_x
+    lamp_y = view.y + lamp.right_mm * view.right_y + lamp.down_mm * view.down_y
+    lamp_z = view.z + lamp.right_mm * view.right_z + lamp.down_mm * view.down_z
     for i in range(PACKET):
         x, y, z = packet[X + i] - lamp_x, packet[Y + i] - lamp_y, packet[Z + i] - lamp_z
         reach = math.sqrt(x * x + y * y + z * z + f32(1e-4))
@@ -125,9 +125,9 @@ def _light(eye: Eye, lamp: Lamp, packet: Floats) -> None:
         unit = f32(1) / math.sqrt(normal_x * normal_x + normal_y * normal_y + normal_z * normal_z + f32(1e-6))
         facing = clamp(-(x * normal_x + y * normal_y + z * normal_z) * unit)
         ahead = (
-            packet[RAY_X + i] * eye.ahead_x
-            + packet[RAY_Y + i] * eye.ahead_y
-            + packet[RAY_Z + i] * eye.ahead_z
+            packet[RAY_X + i] * view.ahead_x
+            + packet[RAY_Y + i] * view.ahead_y
+            + packet[RAY_Z + i] * view.ahead_z
         )
         far = (reach + f32(LAMP_SIZE_MM)) * f32(1 / (REFERENCE_MM + LAMP_SIZE_MM))
         beam = lamp.power * mix(f32(1), ahead * ahead, lamp.spot) / (far * mix(f32(1), far, lamp.falloff))
@@ -145,7 +145,8 @@ def _light(eye: Eye, lamp: Lamp, packet: Floats) -> None:
 @entry_point
 def find_radiance(
     field: Field,
-    eye: Eye,
+    view: View,
+    pitch: float,
     material: Material,
     lamp: Lamp,
     artwork: tuple[Words, float, float],
@@ -164,15 +165,15 @@ def find_radiance(
             depth, x, y, z = depths[at], rays[0, at], rays[1, at], rays[2, at]
             packet[DEPTH + i], packet[RAY_X + i], packet[RAY_Y + i], packet[RAY_Z + i] = depth, x, y, z
             packet[X + i], packet[Y + i], packet[Z + i] = (
-                eye.x + depth * x,
-                eye.y + depth * y,
-                eye.z + depth * z,
+                view.x + depth * x,
+                view.y + depth * y,
+                view.z + depth * z,
             )
         _read_skin(field, corners, packet)
         if len(texels):
             _read_print(texels, texel_mm, backdrop, corners, packet)
-        paint(material, eye.pitch * eye.spread, packet)
-        _light(eye, lamp, packet)
+        paint(material, pitch * view.spread, packet)
+        _light(view, lamp, packet)
         for i in range(PACKET):
             at = unsigned(first + i)
             radiance[0, at], radiance[1, at], radiance[2, at] = (

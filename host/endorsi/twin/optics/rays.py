@@ -1,8 +1,5 @@
 """Marches a packet of rays from the lens to the surface."""
 
-import math
-from typing import NamedTuple
-
 import numpy as np
 
 from endorsi.twin.jit import Floats, f32, kernel
@@ -25,32 +22,14 @@ from endorsi.twin.optics.packet import (
 )
 from endorsi.twin.optics.shading import shade
 from endorsi.twin.optics.surfaces import PLATE, PLATE_FACE_MM, Surface, measure
+from endorsi.twin.optics.view import View, ray_through
 
 FAR_MM = 300.0
 MAX_STEPS = 64
 ARRIVED = 0.002  # of the depth: about half a pixel
 PROBE_MM = 0.05
 
-
-class View(NamedTuple):
-    """The camera's position and axes in the world, its lens and its light."""
-
-    x: float
-    y: float
-    z: float
-    right_x: float
-    right_y: float
-    right_z: float
-    down_x: float
-    down_y: float
-    down_z: float
-    ahead_x: float
-    ahead_y: float
-    ahead_z: float
-    spread: float  # the `t` of a rig's lens
-    distortion: float
-    lamp: float
-    room: float
+Light = tuple[float, float]  # the lamp's and the room's
 
 
 @kernel
@@ -59,12 +38,8 @@ def _aim(view: View, side: int, packet: Floats) -> None:
     for i in range(PACKET):
         u = (packet[COLUMN + i] + f32(0.5)) * pitch - f32(1)
         v = (packet[ROW + i] + f32(0.5)) * pitch - f32(1)
-        right, down, ahead = u * view.spread, v * view.spread, f32(1) - view.distortion * (u * u + v * v)
-        unit = f32(1) / math.sqrt(right * right + down * down + ahead * ahead)
-        packet[RAY_X + i] = (right * view.right_x + down * view.down_x + ahead * view.ahead_x) * unit
-        packet[RAY_Y + i] = (right * view.right_y + down * view.down_y + ahead * view.ahead_y) * unit
-        packet[RAY_Z + i] = (right * view.right_z + down * view.down_z + ahead * view.ahead_z) * unit
-        packet[BEAM + i] = f32(0.55) + f32(0.45) * (ahead * unit) * (ahead * unit)
+        packet[RAY_X + i], packet[RAY_Y + i], packet[RAY_Z + i], cosine = ray_through(view, u, v)
+        packet[BEAM + i] = f32(0.55) + f32(0.45) * cosine * cosine
 
 
 @kernel
@@ -112,11 +87,11 @@ def _find_normals(surface: Surface, packet: Floats) -> None:
 
 
 @kernel
-def trace(surface: Surface, view: View, side: int, packet: Floats) -> None:
+def trace(surface: Surface, view: View, light: Light, side: int, packet: Floats) -> None:
     """Colour the pixels at a packet's COLUMN and ROW. DEPTH holds each ray's start, then its end."""
     _aim(view, side, packet)
     if surface.kind == PLATE:
         _skip_to_plate(surface, view, packet)
     _march(surface, view, packet)
     _find_normals(surface, packet)
-    shade(surface, view.lamp, view.room, packet)
+    shade(surface, *light, packet)
