@@ -7,12 +7,14 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
 
 from endorsi.cli.cart import open_cart
+from endorsi.drivers import python_class
 from endorsi.drivers.cart_log import LOG
 from endorsi.drivers.opening import load_declared_rig
 from endorsi.errors import Refusal
@@ -50,6 +52,9 @@ class Runaway(Real):
     def open(self):
         super().open()
         self.scope.timeout_s = 60
+
+class Numb(Runaway):
+    read = dict
 
 class Undeclared(MyRobot):
     physical = None
@@ -161,6 +166,26 @@ def test_doctor_locks_a_robot_that_goes_on_moving_until_it_stops_by_itself(works
         assert (cart.kind, cart.pose_known) == ("physical", False)
         with pytest.raises(Refusal, match="another EndoRSI command"), open_cart(workspace, rig):
             pass
+
+
+def test_a_stop_that_the_class_was_sent_on_a_stalled_host_is_not_the_robots_own(
+    workspace, endorsi, monkeypatch
+):
+    rig, ask = install(workspace, "Numb"), python_class._Process.ask
+    path = workspace.rigs / "mine.toml"
+    # A sensor's silence would give the stall away.
+    path.write_text(path.read_text().partition("sensors.")[0])
+
+    def starved(process, request, timeout_s):
+        if request is None and not stalls:
+            stalls.append(time.sleep(1.2))
+        return ask(process, request, timeout_s)
+
+    stalls = []
+    monkeypatch.setattr(python_class._Process, "ask", starved)
+    assert "was told to stop" in stopping(endorsi, "--move")["found"]
+    with pytest.raises(Refusal, match="not been seen to stop"):
+        check_passed(workspace, rig)
 
 
 def test_a_pass_in_another_copy_does_not_erase_a_failure_that_it_never_saw(workspace, tmp_path):

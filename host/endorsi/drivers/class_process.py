@@ -48,13 +48,16 @@ def serve(commands: Connection, frames: Connection) -> None:
         if films:
             threading.Thread(target=_film, args=(robot, frames), daemon=True).start()
         commands.send({})
+        last = still
         while True:
             if not commands.poll(silence_s):
-                robot.move(still)
+                last = still
+                robot.move(last)
             # None is for the test of whether the robot stops by itself.
             if (velocities := commands.recv()) is not None:
-                robot.move(velocities)
-            commands.send(dict(read()))
+                last = velocities
+                robot.move(last)
+            commands.send((dict(read()), last))
 
 
 def _film(robot: Any, frames: Connection) -> None:

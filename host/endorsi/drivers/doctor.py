@@ -1,6 +1,5 @@
 """Checks a rig's camera, board, timing, sensors and driver."""
 
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
@@ -12,7 +11,7 @@ import numpy as np
 from endorsi.drivers.camera import check_sight
 from endorsi.drivers.host_board import open_host_board
 from endorsi.drivers.link import Link, check_board, greet, open_link
-from endorsi.drivers.python_class import ClassDriver
+from endorsi.drivers.python_class import Ceasing, ClassDriver
 from endorsi.drivers.serial_board import is_physical
 from endorsi.drivers.stop_test import run_stop_test
 from endorsi.errors import Refusal
@@ -93,7 +92,7 @@ def check_driver(
                 )
                 if connection.physical:
                     with open_session(workspace, rig, connection) as session:
-                        yield _check_stopping(session, driver.ceased, allowed)
+                        yield _check_stopping(session, driver.ceasing, allowed)
     except Refusal as refusal:
         yield Finding("driver", "FAILED", str(refusal))
 
@@ -184,7 +183,7 @@ def _check_timing(link: Link, seconds: float) -> Iterator[Finding]:
     )
 
 
-def _check_stopping(session: RigSession, ceased: threading.Event, allowed: Callable[[], bool]) -> Finding:
+def _check_stopping(session: RigSession, ceasing: Ceasing, allowed: Callable[[], bool]) -> Finding:
     if not allowed():
         return Finding(
             "stopping",
@@ -193,7 +192,7 @@ def _check_stopping(session: RigSession, ceased: threading.Event, allowed: Calla
             "No candidate runs until it is. Free the tip, and add --move.",
         )
     try:
-        test = run_stop_test(session, ceased)
+        test = run_stop_test(session, ceasing)
     except Refusal as refusal:
         return Finding("stopping", "FAILED", str(refusal))
     figures = {"driven": test.driven, "after": test.after}

@@ -36,13 +36,24 @@ SILENCE_S = WATCHDOG_NS / SECOND_NS  # as long as the board itself waits for a c
 START_S = 30.0  # for the import, and again for `open`
 
 
+@dataclass
+class Ceasing:
+    """Lets the stop test withhold commands, and learn whether the class was slowed down all the same."""
+
+    on: bool = False  # the class is sent no command at all, not even a stop
+    fastest: float = 0.0  # of the commands so far
+    unslowed_s: float = 0.0  # the latest time at which that was still the last that the class had been given
+
+    def note(self, asked_s: float, last: list[float]) -> None:
+        if (speed := max(map(abs, last))) >= self.fastest:
+            self.fastest, self.unslowed_s = speed, asked_s
+
+
 @dataclass(frozen=True)
 class ClassDriver:
-    """While `ceased` is set, the class is sent no command at all, not even a stop."""
-
     workspace: Workspace
     rig: Rig
-    ceased: threading.Event = field(default_factory=threading.Event)
+    ceasing: Ceasing = field(default_factory=Ceasing)
 
     def declares_physical(self) -> bool:
         """This imports the class, and makes none."""
@@ -125,7 +136,8 @@ class ClassDriver:
             if moved_s - before_s > SILENCE_S and link.loop.armed:
                 link.loop.stop(Reason.HOST_STALLED)
             output = board.outputs @ wiring if link.loop.armed else np.zeros(wiring.shape[1])
-            readings = process.ask(None if self.ceased.is_set() else output.tolist(), SILENCE_S)
+            readings, last = process.ask(None if self.ceasing.on else output.tolist(), SILENCE_S)
+            self.ceasing.note(moved_s, last)
             for name, value in readings.items():
                 sensors.publish(name, value, time.monotonic_ns())
 

@@ -1,10 +1,10 @@
 """Tests a physical class's promise that its robot stops by itself when commands cease."""
 
-import threading
 import time
 
 import numpy as np
 
+from endorsi.drivers.python_class import MOVE_PERIOD_S, Ceasing
 from endorsi.errors import Refusal
 from endorsi.picture_motion import detail_of, motion_between
 from endorsi.runtime.sensors import Values
@@ -18,9 +18,10 @@ WATCH_S = 0.4
 CLEAR_MOTION = 0.03  # of the picture within `WATCH_S`, as `PictureMotion` measures it
 SURE = 0.2
 LATE_FRAME_S = 1.0
+LATE_ANSWER_S = 0.5
 
 
-def run_stop_test(session: RigSession, ceased: threading.Event) -> StopTest:
+def run_stop_test(session: RigSession, ceasing: Ceasing) -> StopTest:
     """Drive one axis slowly, cease commands without a stop, and watch the picture."""
     rig, robot = session.rig, session.rig.robot
     axis = next((axis for axis in robot.axes if axis.role != "insert"), robot.axes[0])
@@ -33,15 +34,30 @@ def run_stop_test(session: RigSession, ceased: threading.Event) -> StopTest:
                 raise Refusal(
                     f"{axis.name} was driven and the picture hardly moved. Face something with detail."
                 )
-        ceased.set()
+        ceasing.on = True
         _motion(session, None, WATCHDOG_NS / SECOND_NS + rig.geometry.delay_ms / 1000)
         result = StopTest(driven, _motion(session, None, WATCH_S))
+        if result.passed:
+            _check_unaided(session, ceasing)
     finally:
         session.stop()
-        ceased.clear()
+        ceasing.on = False
         session.finish()
     record_stop_test(session.workspace, rig, result)
     return result
+
+
+def _check_unaided(session: RigSession, ceasing: Ceasing) -> None:
+    """A stalled host, a hold or a travel limit sends a stop, which would pass for the robot's own."""
+    watched_s = time.monotonic()
+    while ceasing.unslowed_s < watched_s:
+        if time.monotonic() > watched_s + LATE_ANSWER_S:
+            raise Refusal(
+                "the robot was told to stop during the test, which therefore shows nothing. Close other "
+                "programs, start from the neutral pose, and try again."
+            )
+        session.heartbeat()
+        time.sleep(MOVE_PERIOD_S)
 
 
 def _motion(session: RigSession, command: Values | None, seconds: float) -> float:
