@@ -68,11 +68,26 @@ def test_a_stuck_tip_is_caught_though_it_still_bends():
     def swaying(n):
         return view(down=0.1 * math.sin(n / 5), right=0.1 * math.cos(n / 7), number=n)
 
-    assert 20 <= stopped_at(swaying, (0.5, 0, 0), 100)[0] <= 22
+    assert 12.5 <= stopped_at(swaying, (0.5, 0, 0), 100)[0] <= 14
     assert stopped_at(swaying, (0.5, 0, 0), 100, replayed=True) is None
 
 
+@pytest.mark.parametrize("mm_a_tick", [0.25, 0.85])
+def test_in_a_lumen_the_zoom_that_bending_gives_is_not_taken_for_headway(mm_a_tick):
+    """The tip sticks after 20 mm, and then swings ever nearer to a wall."""
+
+    def swinging(n):
+        mm = n * mm_a_tick
+        swung = max(mm - 20, 0) / 40
+        return view(zoom=min(mm, 20) / 20 + swung / 4, down=swung, number=n)
+
+    assert 8 <= stopped_at(swinging, (mm_a_tick, 0, 0), round(36 / mm_a_tick))[0] - 20 <= 14
+
+
 LIVE = {
+    "a lumen that opens into a cavity": lambda mm, n: view(
+        zoom=min(mm, 15) / 20 + max(mm - 15, 0) / 100, down=0.05 * math.sin(mm / 2), number=n
+    ),
     "a hole at the edge": dim_plate,
     "a far scene": lambda mm, n: view(zoom=mm / 200, down=0.05 * math.sin(n / 5), number=n),
     "a dim one": lambda mm, n: view(zoom=mm / 50, exposure=0.15, number=n),

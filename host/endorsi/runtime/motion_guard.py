@@ -27,14 +27,17 @@ WIDER_THAN_TEXT = np.ones((7, 7), np.uint8)
 CHANGE_LEVELS = (1.5, 8.0)  # the least and the most that a change must be, however much noise there is
 FLICKER = 0.08
 
-# A picture that sways is weaker evidence than one that stands still, so it is given longer.
-SWAYING_MM = 20.0
-LOOK_EVERY_MM = 0.9
-SURE = 0.6
-# By role, as `PictureMotion` measures it. The zoom is what 20 mm gives at a scene 400 mm away. A tip that is
-# bent far over goes sideways when it is fed, so a long shift is headway too.
-HEADWAY = np.array([0.05, 0.5, 0.5, np.inf])
-LEAST_SWAY = 0.01
+LOOK_EVERY_MM = 0.8
+SURE = 0.4
+# Headway within insertion's `UNSEEN` is a zoom, here that of a scene 400 mm away, as `PictureMotion` measures
+# it. A tip that is bent far over goes sideways when it is fed, so a long shift is headway too. Dirt on the
+# lens never zooms either, and only what sways is known to be the scene.
+LEAST_ZOOM, LONG_SHIFT, LEAST_SWAY = 0.03, 0.3, 0.03
+# Among near walls, bending alone zooms more than that. But there the feed has zoomed before: a tip is stuck
+# once that has fallen to the first share, and lately to the second or to what its sway explains.
+FALLEN_TO, CREEP, LAST_MM, ZOOM_A_SWAY = 0.3, 0.1, 8.0, 0.3
+NEAR_ZOOM, NEAR_SHIFT, NEAR_SWAY = 0.1, 0.5, 0.01  # the least before, and the two bounds above
+LEAST_BEFORE_MM = 4.0
 
 
 class MotionGuard:
@@ -116,7 +119,7 @@ class _Headway:
     def __init__(self) -> None:
         self._detail: Detail | None = None
         self._inserted_mm = 0.0
-        self._steps = np.empty((0, 1 + len(HEADWAY)))  # millimetres fed, and then the picture's motion
+        self._steps = np.empty((0, 1 + len(UNSEEN)))  # millimetres fed, and then the picture's motion
 
     def missing(self, grey: Image, inserted_mm: float) -> bool:
         fed_mm = inserted_mm - self._inserted_mm
@@ -129,10 +132,23 @@ class _Headway:
             return False
         steps = np.vstack([np.r_[fed_mm, motion.by_role], self._steps])
         totals = np.cumsum(steps, axis=0)
-        count = np.searchsorted(np.abs(totals[:, 0]), SWAYING_MM) + 1
-        self._steps = steps[:count]
-        if count > len(steps):
-            return False
-        # Dirt on the lens never zooms either. Only what also sways is known to be the scene.
-        sways = np.ptp(totals[:count, 2:], axis=0).max() >= LEAST_SWAY
-        return bool(sways and (np.abs(totals[count - 1, 1:]) < HEADWAY).all())
+        self._steps = steps[: np.searchsorted(np.abs(totals[:, 0]), 2 * UNSEEN[0]) + 1]
+        return _stuck(totals[: len(self._steps)])
+
+
+def _stuck(totals: Floats) -> bool:
+    """Each row is the feed and the picture's motion since a look, from the latest look to the earliest."""
+    fed_mm, zooms, sways = np.abs(totals[:, 0]), totals[:, 1], totals[:, 2:]
+    last, whole = np.searchsorted(fed_mm, (LAST_MM, UNSEEN[0]))
+    if whole == len(totals):
+        return False
+    zoom, shift = abs(zooms[whole]), np.abs(sways[whole, :2]).max()
+    sway, last_sway = (np.ptp(sways[: count + 1], axis=0).max() for count in (whole, last))
+    if zoom < LEAST_ZOOM and shift < LONG_SHIFT and sway >= LEAST_SWAY:
+        return True
+    before = abs(zooms[-1] - zooms[whole]) * UNSEEN[0] / max(fed_mm[-1] - fed_mm[whole], LEAST_BEFORE_MM)
+    if before < NEAR_ZOOM or shift >= NEAR_SHIFT or sway < NEAR_SWAY:
+        return False
+    part = LAST_MM / UNSEEN[0]
+    explained = max(CREEP * before * part, LEAST_ZOOM * part + ZOOM_A_SWAY * last_sway)
+    return bool(zoom < FALLEN_TO * before and abs(zooms[last]) < explained)
