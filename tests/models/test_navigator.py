@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from endorsi_models.navigator.head import SEARCH_S, Navigator
+from endorsi_models.navigator.head import SEARCH_S, Navigator, remembered
 from endorsi_models.navigator.perception import CELLS, PLACE_SIZE, Percept, peaks
 from endorsi_models.navigator.route import TURNS, turned
 from endorsi_models.navigator.steering import FULL_SPEED, ROLES
@@ -62,6 +62,15 @@ def test_a_hint_that_was_let_go_early_still_chooses_at_the_fork(side):
     flight.step(seeing(), hint=(0.0, side))
     flight.step(seeing(), times=15)
     assert flight.step(seeing((0.0, 0.4), (0.0, -0.4)))[2] == pytest.approx(30 * side, abs=0.5)
+
+
+def test_the_next_forks_hint_does_not_swerve_it_at_this_one_but_a_change_of_mind_does():
+    flight, fork = Flight(), seeing((0.0, 0.4), (0.0, -0.4))
+    flight.step(fork, hint=(0.0, -1.0), times=3)
+    flight.step(fork, hint=(0.0, 1.0), times=3)
+    assert remembered(flight.state).aim[1] == pytest.approx(-0.4, abs=0.05)
+    flight.step(fork, hint=(0.0, 1.0), times=20)
+    assert remembered(flight.state).aim[1] == pytest.approx(0.4, abs=0.05)
 
 
 def test_with_no_hint_it_goes_straight_on():

@@ -23,8 +23,9 @@ BRAKING_S, CREEP_MM_S = 0.6, 2.0
 SEARCH_S, BACK_AFTER_S, BACK_MM_S = 3.0, 1.0, 3.0
 # A tip swings inwards as it bends, so heading straight for the way on would cut every corner.
 KEEP_OFF = 0.35
-# A person may let go of a hint before its fork is passed.
-HINT_LASTS_MM = 15.0
+# A person may let go of a hint before its fork is passed, or give the next fork's already. So a hint fades
+# over the first distance, and gives way to another over the second, or in that time.
+HINT_LASTS_MM, HINT_TURNS_MM, HINT_TURNS_S = 15.0, 8.0, 2.0
 MEMORY_SIZES = (1, 1, 4, 4, 2, 1, 1, sum(PASSAGE_SIZES), 2)
 
 
@@ -54,6 +55,13 @@ def _ramp(value: Tensor, edges: tuple[float, float]) -> Tensor:
 
 def _between(start: Tensor, end: Tensor, share: Tensor) -> Tensor:
     return start + share * (end - start)
+
+
+def _held(last: Tensor, hint: Tensor, fed_mm: Tensor, passed_s: Tensor) -> Tensor:
+    """The hint to follow, from the one that was followed and the one that is given."""
+    kept = torch.exp(-fed_mm / HINT_TURNS_MM - passed_s / HINT_TURNS_S) * last.square().sum().clamp(max=1)
+    fading = last * torch.exp(-fed_mm / HINT_LASTS_MM)
+    return _between(fading, _between(hint, last, kept), hint.abs().sum().clamp(max=1))
 
 
 class Navigator(Head):
@@ -104,27 +112,25 @@ class Navigator(Head):
         seen = _between(before, sent, share)
         moved, pending = seen - before, position - seen
 
-        unhinted = 1 - hint.abs().sum().clamp(max=1)
-        fading = hint + unhinted * last.hint * torch.exp(-moved[0].abs() / HINT_LASTS_MM)
+        held = _held(last.hint, hint, moved[0].abs(), passed_s)
         belief, left_mm = last.belief, torch.tensor(NEVER_MM)
         if self.route.places:
             roll_gain = self.steering.roll_gain
             belief = belief + (1 - last.begun) * self.route.start(seen[0], roll_gain * seen[3])
             by_mm = self.route.stride(belief, before[0]) * moved[0]
             belief = self.route.updated(belief, percept.place[0], by_mm, roll_gain * moved[3])
-            hint = hint + unhinted * self.route.hint(belief)
+            hint = hint + (1 - hint.abs().sum().clamp(max=1)) * self.route.hint(belief)
             left_mm = self.route.left_mm(belief) - pending[0]
         else:
-            hint = fading
+            hint = held
 
         chance = percept.open.sigmoid()
         advance, steer = _ramp(chance, ADVANCE_FROM), _ramp(chance, STEER_FROM)
         ways = self.steering.held_on(percept.wanted(hint[None]), last.aim, last.search_s / SEARCH_S)
         aim = _between(last.aim, self.steering.aim(ways)[0], steer)
         passage, to_panel = passing(self.steering, last.passage, percept, aim, advance, passed_s, moved)
-        error_deg = _between(
-            self.steering.error_deg(aim + KEEP_OFF * percept.room[0]), to_panel, passage.free
-        )
+        in_lumen = self.steering.error_deg(aim + KEEP_OFF * percept.room[0])
+        error_deg = _between(in_lumen, to_panel, passage.free)
         motion = self.steering.motion(error_deg[None], passage.size, seen[None], pending[None])[0]
 
         blind = (passage.through_mm > 0).float()
@@ -140,5 +146,5 @@ class Navigator(Head):
         steering = motion[1:] * torch.maximum(steer, searching) * (1 - blind)
         speeds = torch.cat([speed, steering]) * (left_mm > 0.5).float()
         begun, passed = torch.ones(1), torch.cat(passage)
-        now = Memory(begun, tick[None], sent, seen, aim, speeds[:1], search_s, passed, fading, belief)
+        now = Memory(begun, tick[None], sent, seen, aim, speeds[:1], search_s, passed, held, belief)
         return speeds @ self._to_axes, torch.cat([part.flatten() for part in now])

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -127,6 +128,15 @@ def test_an_overshoot_alone_puts_the_stop_before_its_end(drive):
     policy = new_navigator(drive.trial.robot)
     learned = routes.learn_route(policy, recipe._showing_a_route([find_way(policy, overshot)]))
     assert learned.stop_mm == pytest.approx(drive.inserted_mm[-1] - routes.OVERSHOT_MM)
+
+
+def test_a_route_that_had_a_stop_keeps_one_although_no_trial_came_to_rest(drive):
+    policy = new_navigator(drive.trial.robot)
+    moving = drive.first(len(drive) // 2)
+    moving = replace(moving, trial=SimpleNamespace(outcome="S", by_hand=False, label=None))
+    way = find_way(policy, moving)
+    assert routes.learn_route(policy, [way]).stop_mm is None
+    assert routes.learn_route(policy, [way], must_stop=True).stop_mm == pytest.approx(moving.inserted_mm[-1])
 
 
 def test_hints_stand_in_for_a_route_unless_a_drive_came_to_rest(drive):

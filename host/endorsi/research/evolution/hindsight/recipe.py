@@ -24,7 +24,6 @@ from endorsi.research.evolution.recipe import Evidence, Lesson, NoBetter, Use, t
 from endorsi.research.evolution.trial import Trial
 from endorsi.training.perceiving import navigator_of, new_navigator
 from endorsi.training.samples import Draw, Samples, evenly, join
-from endorsi.training.stops import with_stops
 from endorsi.training.views import Views, joined
 from endorsi_models.navigator.perception import SIDE_PX
 from endorsi_models.policy import Policy
@@ -51,7 +50,7 @@ def hindsight(evidence: Evidence) -> Lesson:
     _check_news(evidence, ways, showing)
     learn_pace(navigator.steering, ways)
 
-    learned = routes.learn_route(policy, showing) if showing else routes.Learned()
+    learned = routes.learn_route(policy, showing, _parent_stops(evidence)) if showing else routes.Learned()
     hints = {way.journey.trial.id: torch.from_numpy(way.journey.hints).float() for way in ways}
     hints |= {laid.way.journey.trial.id: routes.hints_along(navigator.route, laid) for laid in learned.along}
     labels = {way.journey.trial.id: tuning.labelled(policy, way, hints[way.journey.trial.id]) for way in ways}
@@ -123,6 +122,11 @@ def _choose(trials: Sequence[Trial]) -> tuple[list[Trial], list[Use]]:
     return chosen, uses
 
 
+def _parent_stops(evidence: Evidence) -> bool:
+    parent = evidence.policy
+    return parent is not None and parent.spec.kind == "navigator" and navigator_of(parent).route.stops
+
+
 def _check_news(evidence: Evidence, ways: Sequence[Way], showing: Sequence[Way]) -> None:
     """The starter already sees the ways on. What a bare failure cannot tell it is which to take."""
     if not evidence.trials and not any(way.shows_a_route and not way.put_right for way in ways):
@@ -132,7 +136,7 @@ def _check_news(evidence: Evidence, ways: Sequence[Way], showing: Sequence[Way])
         )
     if evidence.policy is None or evidence.spec.kind != "navigator":
         return
-    if navigator_of(evidence.policy).route.stops and all(way.put_right for way in showing):
+    if _parent_stops(evidence) and all(way.put_right for way in showing):
         raise NoBetter(
             "no trial here shows the parent's route to its end, so a child would forget it. "
             "Bring the first drive into this workspace, or drive the route again with `endorsi teleop`."
@@ -197,7 +201,7 @@ def _for_other_policies(policy: Policy, ways: Sequence[Way], spec: PolicySpec) -
             parts.append(Samples.of(frames, rehearse(policy, way).commands[rows], spec.roles))
         return join(parts)
 
-    return with_stops(lambda rng, count: samples().draw(rng, count), spec)
+    return lambda rng, count: samples().draw(rng, count)
 
 
 def _picture(way: Way, hints: Tensor) -> bytes:

@@ -54,7 +54,7 @@ class Learned:
     stop_mm: float | None = None
 
 
-def learn_route(policy: Policy, ways: Sequence[Way]) -> Learned:
+def learn_route(policy: Policy, ways: Sequence[Way], must_stop: bool = False) -> Learned:
     """Teach `policy` the route of these ways, of which the first is the spine."""
     route, spine = navigator_of(policy).route, ways[0].journey
     first_mm, last_mm = spine.inserted_mm[0] - BEFORE_MM, spine.inserted_mm[-1] + BEYOND_MM
@@ -76,6 +76,9 @@ def learn_route(policy: Policy, ways: Sequence[Way]) -> Learned:
     choices = torch.stack([_choices(places, laid) for laid in learned.along]).sum(0) / voices[:, None]
     hints = choices / choices.norm(dim=1, keepdim=True).clamp(min=CLEAR_CHOICE)
     learned.stop_mm = _stop_mm(learned.along)
+    if must_stop and learned.stop_mm is None:
+        ends_mm = [float(laid.at_mm[-1]) for laid in learned.along if laid.way.journey.succeeded]
+        learned.stop_mm = float(np.median(ends_mm))
     route.learn(places, functional.normalize(views, dim=2), hints, learned.stop_mm or NEVER_MM)
     return learned
 
