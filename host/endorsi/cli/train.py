@@ -143,7 +143,7 @@ def _starter(name: str, rig: str, steps: int | None, seed: int, as_json: bool) -
     from endorsi.research.evolution.starter.recipe import make_starter
     from endorsi.robot.rigs import load_rig
 
-    candidate = make_starter(workspace, name, load_rig(workspace, rig).robot, steps, seed)
+    candidate = make_starter(workspace, name, load_rig(workspace, rig), steps, seed)
     value = {"name": name, "digest": candidate.digest, **candidate.manifest.details}
     show(as_json, value, f"Froze {name} as {candidate.digest}")
 

@@ -55,7 +55,7 @@ def run_demo(folder: Path, demo: Demo, jobs: int | None = None) -> Shown:
             candidate = lineage.child(candidate, demo.recipe, f"gen{number}")
         generations.append(_counted(candidate, lineage.attempts(candidate)))
     if STARTER not in frozen_names(workspace).values():
-        make_starter(workspace, STARTER, twin_rig().robot)
+        make_starter(workspace, STARTER, twin_rig())
     airway = []
     for candidate in airway_story.tell(lineage):
         trials = select_trials(workspace, candidate=candidate.digest, counting=True)

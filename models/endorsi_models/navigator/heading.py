@@ -19,7 +19,7 @@ AXIS_SD, MISS_SD = 0.12, 5.0
 # Variances of the axis: for each half-side of bending, from slack, and for each millimetre, from sag.
 SLACK, SAG = 0.022, 3e-5
 # The eye's error, which grows as an opening outgrows the view, and how long one error lasts.
-FAR_SD, NEAR_SD, ERROR_LASTS_S = 0.06, 0.07, 0.4
+FAR_SD, NEAR_SD, ERROR_LASTS_S = 0.06, 0.045, 0.4
 # The opening is held off centre by at most this share of its size. Any more would bend too far while the miss
 # is still unsure, and taking a bend back goes through all the slack.
 MOST_LEAD = 0.28

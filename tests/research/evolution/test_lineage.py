@@ -79,7 +79,7 @@ def test_a_recipe_meets_the_lineage_in_the_order_of_its_seeds(workspace, parent)
 
 def test_the_manuals_recipe_runs_as_written(workspace, monkeypatch):
     page = (Path(__file__).parents[3] / "docs" / "evolution.md").read_text()
-    gen4 = make_starter(workspace, "gen4", twin_rig().robot)
+    gen4 = make_starter(workspace, "gen4", twin_rig())
     trial = add_trial(workspace, gen4, ticks=12)
     monkeypatch.chdir(workspace.root.parent)
     Path("demo").symlink_to(workspace.root)

@@ -4,19 +4,21 @@ import math
 
 from endorsi.evidence.candidates import Candidate, Manifest, check_new_name
 from endorsi.evidence.workspace import Workspace
-from endorsi.robot.robot import Robot
-from endorsi.training.perceiving import new_navigator
+from endorsi.robot.rigs import Rig
+from endorsi.training.perceiving import navigator_of, new_navigator
 from endorsi.training.policies import freeze_policy
 from endorsi_models.navigator.shipped import perception_of
 from endorsi_models.policy import build
 
 
 def make_starter(
-    workspace: Workspace, name: str, robot: Robot, steps: int | None = None, seed: int = 0
+    workspace: Workspace, name: str, rig: Rig, steps: int | None = None, seed: int = 0
 ) -> Candidate:
     """With the weights that come with EndoRSI, or with `steps`, trained from nothing as those were."""
     check_new_name(workspace, name)
-    policy, losses = new_navigator(robot), []
+    policy, losses = new_navigator(rig.robot), []
+    # To steer as if the delay were shorter than it is would ring.
+    navigator_of(policy).steering.delay_s.clamp_(min=rig.geometry.delay_ms / 1000)
     details: dict[str, object] = {"generation": 1, "policy": policy.spec.kind, "weights": "shipped"}
     if steps:
         # Only this way needs the twin's compiled optics.
@@ -27,5 +29,5 @@ def make_starter(
         losses = teaching.teach(policy, gallery, steps, seed)
         details |= {"weights": "trained here", "steps": steps, "seed": seed}
     return freeze_policy(
-        workspace, policy, Manifest(name=name, robot=robot, recipe="starter", details=details), losses
+        workspace, policy, Manifest(name=name, robot=rig.robot, recipe="starter", details=details), losses
     )
