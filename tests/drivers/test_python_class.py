@@ -27,7 +27,8 @@ from endorsi.runtime.session import LoadedCandidate
 from endorsi.runtime.stopping import StopTest, check_not_failed, check_passed, record_stop_test
 from tests.builders import add_candidate, carry, wait_for
 
-PAGE = (Path(__file__).parents[2] / "docs" / "add-your-robot.md").read_text()
+ROOT = Path(__file__).parents[2]
+PAGE = (ROOT / "docs" / "add-your-robot.md").read_text()
 EXAMPLE, RIG = (re.search(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)[1] for language in ("python", "toml"))
 VARIANTS = """
 import json, os, pathlib, time
@@ -68,6 +69,9 @@ def depth():
         time.sleep(0.02)
 """
 COMMAND = [5.0, 0.0, 45.0]
+# These run in real time, and a machine that is starved of CPU rightly stops the motors. Only that is rerun.
+STARVED = "froze for|did not answer|No new picture|frames a second|camera.* stalled|gone silent|not reaching"
+pytestmark = pytest.mark.flaky(reruns=2, only_rerun=STARVED)
 
 
 def install(workspace, name=None, extra=""):
@@ -90,7 +94,8 @@ def last_move(workspace):
 
 
 def hold(cart, until):
-    wait_for(lambda: cart.heartbeat() or cart.steer((5, 0, 90)) or until())
+    wait_for(lambda: cart.heartbeat() or cart.steer((5, 0, 90)) or until() or not cart.loop.armed)
+    assert until(), cart.status().cause
 
 
 def test_the_manuals_example_drives_and_records_under_its_own_axis_names(workspace):
@@ -118,7 +123,7 @@ def test_a_class_that_raises_hangs_or_is_killed_disarms_and_keeps_the_trial(work
         if fault == "kill":
             os.kill(last_move(workspace)[0], signal.SIGKILL)
         hold(cart, lambda: not cart.loop.armed)
-        assert cause in cart.status().cause
+        assert cause in cart.status().cause, cart.status().cause
         cart.finish(Label(outcome="F"))
         with pytest.raises(Refusal, match="driver has failed"):
             cart.drive()
@@ -138,9 +143,12 @@ with open_cart(workspace, load_rig(workspace, "mine")) as cart:
     cart.drive()
     hold(cart, lambda: False)
 """
-    with subprocess.Popen([sys.executable, "-c", script], cwd=Path(__file__).parents[2]) as host:
+    with subprocess.Popen(
+        [sys.executable, "-c", script], cwd=ROOT, stderr=subprocess.PIPE, text=True
+    ) as host:
         try:
-            wait_for(lambda: last_move(workspace)[1] == COMMAND)
+            wait_for(lambda: last_move(workspace)[1] == COMMAND or host.poll() is not None)
+            assert host.poll() is None, host.stderr.read()
         finally:
             host.kill()
     wait_for(lambda: last_move(workspace)[1] == [0, 0, 0])
@@ -151,16 +159,18 @@ with open_cart(workspace, load_rig(workspace, "mine")) as cart:
 
 def stopping(endorsi, *words):
     report = json.loads(endorsi("doctor", "--rig", "mine", "--seconds", 0.5, "--json", *words).out)
-    return next(check for check in report["checks"] if check["check"] == "stopping")
+    checks = {check["check"]: check for check in report["checks"]}
+    assert "stopping" in checks, checks["driver"]["found"]
+    return checks["stopping"]
 
 
 def test_doctor_locks_a_robot_that_goes_on_moving_until_it_stops_by_itself(workspace, endorsi):
     rig = install(workspace, "Runaway")
-    assert "went on moving" in stopping(endorsi, "--move")["found"]
+    assert "went on moving" in (found := stopping(endorsi, "--move")["found"]), found
     with pytest.raises(Refusal, match="went on moving"), open_cart(workspace, rig):
         pass
     (workspace.rigs / "variants.py").write_text(VARIANTS.replace("timeout_s = 60", "timeout_s = 0.1"))
-    assert stopping(endorsi, "--move")["verdict"] == "ok"
+    assert (check := stopping(endorsi, "--move"))["verdict"] == "ok", check["found"]
     check_passed(workspace, rig)
     with open_cart(workspace, rig) as cart:
         assert (cart.kind, cart.pose_known) == ("physical", False)

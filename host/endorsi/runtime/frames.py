@@ -2,6 +2,7 @@
 
 import threading
 from collections import deque
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from endorsi.errors import Refusal
 from endorsi.evidence.video import Image
-from endorsi_core import SECOND_NS
+from endorsi_core import SECOND_NS, TICK_NS
 
 CHANGES_KEPT = 10
 
@@ -27,6 +28,15 @@ class Frame:
         # One row settles nearly every comparison.
         now, before, middle = self.pixels, earlier.pixels, len(self.pixels) // 2
         return np.array_equal(now[middle], before[middle]) and np.array_equal(now, before)
+
+
+def history_of(frame: Frame, earlier: Collection[Frame]) -> tuple[Image, Image]:
+    """The pictures nearest to one and two ticks before `frame`. With none earlier, it stands in itself."""
+
+    def nearest(wanted_ns: int) -> Image:
+        return min(earlier, key=lambda old: abs(old.captured_ns - wanted_ns), default=frame).pixels
+
+    return nearest(frame.captured_ns - TICK_NS), nearest(frame.captured_ns - 2 * TICK_NS)
 
 
 class Camera(Protocol):

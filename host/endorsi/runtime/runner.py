@@ -10,12 +10,11 @@ from numpy.typing import NDArray
 from endorsi.errors import Refusal
 from endorsi.evidence.recordings import RecordingWriter
 from endorsi.evidence.tables import STAGES, tick_table
-from endorsi.evidence.video import Image
 from endorsi.evidence.workspace import Workspace
 from endorsi.robot.robot import Robot
 from endorsi.runtime.connection import Breakdown
 from endorsi.runtime.controls import Clock, Controls
-from endorsi.runtime.frames import Frame
+from endorsi.runtime.frames import Frame, history_of
 from endorsi.runtime.interfaces import Observation, Pilot
 from endorsi.runtime.motion_guard import MotionGuard
 from endorsi.runtime.sensors import Sensors, SensorWatch, Values
@@ -92,7 +91,7 @@ class TrialRunner:
         if self.writer and elapsed_ns < MAX_RECORDING_NS and len(self._waiting) < MAX_WAITING_FRAMES:
             self._frame_numbers[frame.captured_ns] = len(self._frame_numbers)
             self._waiting.append(frame)
-        history = self._nearest(frame, TICK_NS), self._nearest(frame, 2 * TICK_NS)
+        history = history_of(frame, self._recent)
         self._recent.append(frame)
         position, readings = self._position_at(frame.captured_ns), self._sensors.newest()
         return Observation(frame, history, elapsed_ns // TICK_NS, self.controls.hint, position, readings)
@@ -145,10 +144,6 @@ class TrialRunner:
         snapshot = self._loop.snapshot()
         since_s = (snapshot.status.received_ns - time_ns) / SECOND_NS if snapshot.status else 0.0
         return np.asarray((snapshot.position - since_s * np.array(snapshot.reported)) @ self._to_position)
-
-    def _nearest(self, frame: Frame, age_ns: int) -> Image:
-        wanted_ns = frame.captured_ns - age_ns
-        return min(self._recent, key=lambda old: abs(old.captured_ns - wanted_ns), default=frame).pixels
 
     def _ticks(self, records: NDArray[np.void]) -> NDArray[np.void]:
         ticks = np.zeros(len(records), self._tick_row)

@@ -19,7 +19,7 @@ from endorsi.evidence.workspace import Workspace
 from endorsi.robot.robot import Robot
 from endorsi.runtime.contract import SENSOR_PREFIX
 from endorsi.runtime.controls import NO_HINT
-from endorsi.runtime.frames import Frame
+from endorsi.runtime.frames import Frame, history_of
 from endorsi.runtime.interfaces import Chunk, Observation
 from endorsi.runtime.planner import Planner
 from endorsi_core import SECOND_NS, TICK_NS
@@ -80,7 +80,7 @@ class Footage:
             if number in wanted:
                 yield Observation(
                     frame,
-                    (_nearest(recent, frame, TICK_NS), _nearest(recent, frame, 2 * TICK_NS)),
+                    history_of(frame, recent),
                     frame.captured_ns // TICK_NS,
                     NO_HINT if self.hints is None else self.hints[number].astype(float),
                     None if positions is None else positions[number].astype(float),
@@ -89,12 +89,6 @@ class Footage:
             recent.append(frame)
             while len(recent) > 2 and frame.captured_ns - recent[1].captured_ns >= 2 * TICK_NS:
                 recent.popleft()
-
-
-def _nearest(recent: Collection[Frame], frame: Frame, age_ns: int) -> Image:
-    return min(
-        recent, key=lambda old: abs(frame.captured_ns - age_ns - old.captured_ns), default=frame
-    ).pixels
 
 
 def of_episode(episode: Episode) -> Footage:

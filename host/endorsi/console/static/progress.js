@@ -8,7 +8,7 @@ const score = (tally) => `${tally.success}/${tally.attempts}`;
 export function showProgress({ rig, kind, by_hand, setting, rule, causes, progress }) {
   const { card, total, left, protocol, attempts } = progress;
   setText($("rig"), rig === kind ? "twin (simulated)" : `${rig} (${kind})`);
-  setText($("agenda"), protocol ? `Protocol ${protocol}` : by_hand ? "Teleoperation" : "Candidate");
+  setText($("queue"), protocol ? `Protocol ${protocol}` : by_hand ? "Teleoperation" : "Candidate");
   for (const part of ["title", "subtitle", "instruction"]) setText($(part), card[part]);
   setText($("setting"), setting);
   setText($("rule"), rule);
