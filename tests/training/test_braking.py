@@ -4,14 +4,18 @@ import torch
 
 from endorsi.evidence.candidates import Manifest, load_candidate
 from endorsi.evidence.datasets import Description, new_dataset
+from endorsi.evidence.video import resize
 from endorsi.preflight.check import check
+from endorsi.preflight.encounters import blank_walls, painted_walls
+from endorsi.preflight.walls import filmed
 from endorsi.research.evolution.profiles import HIGH_GAIN, REVISED
+from endorsi.robot.rigs import twin_rig
 from endorsi.runtime.planner import Planner
 from endorsi.training.augment import with_opening
 from endorsi.training.braking import freeze_braked
 from endorsi.training.policies import load_spec
-from endorsi_models.brake import Memory, braked
-from endorsi_models.navigator.perception import Percept
+from endorsi_models.brake import Lookout, Memory, braked, openness
+from endorsi_models.navigator.perception import SIDE_PX, Percept
 from endorsi_models.policy import build
 from tests.pictures import view
 from tests.policy_builders import add_sources, tiny_spec
@@ -56,15 +60,21 @@ def test_no_other_loss_of_the_way_lets_it_go_on(before):
     assert commands([*before, WALL])[-1, 0] == 0
 
 
-@pytest.mark.parametrize("profile", [REVISED, pytest.param(HIGH_GAIN, marks=pytest.mark.slow)])
+def test_the_shipped_eye_lets_nothing_advance_at_the_checks_own_walls():
+    walls = [each.wall.pixels for each in (*blank_walls(), *painted_walls(twin_rig().robot))]
+    pictures = np.array([resize(frame, SIDE_PX) for wall in walls for frame in filmed(wall, 5)])
+    assert not openness(Lookout()(torch.from_numpy(pictures))).any()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("profile", [REVISED, HIGH_GAIN])
 def test_a_policy_that_only_ever_charges_passes_the_check_and_still_advances(workspace, profile, monkeypatch):
     monkeypatch.setattr(Planner, "warm_p99_ms", lambda _: 1.0)
-    monkeypatch.setattr("endorsi.preflight.encounters.COLOURS", {"pink": (215, 135, 125)})
     policy = build(tiny_spec("cnn-bc"))
     last = policy.head.layers[-1]
     last.weight.data[:], last.bias.data[:] = 0, torch.tensor([40 / 17, 0, 0])
     candidate = freeze_braked(workspace, policy, Manifest(name="charger", profile=profile))
-    result = check(workspace, candidate, trials=1, jobs=1)
+    result = check(workspace, candidate, trials=4, jobs=1)
     assert (result.hazards, result.figures["twin_stalls"]) == ((), 0)
 
 
