@@ -1,10 +1,12 @@
 """The driver for EndoRSI's own board, with a camera beside it."""
 
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from endorsi.drivers.camera import check_sight, open_camera
 from endorsi.drivers.link import Link, check_board, open_link
@@ -16,6 +18,8 @@ from endorsi.runtime.config import loop_config
 from endorsi.runtime.connection import Breakdown, Connection
 from endorsi.runtime.sensors import Sensors
 from endorsi_core import SECOND_NS, TICK_NS, ControlLoop
+
+PSEUDO_TERMINALS = range(136, 144)  # Linux's major device numbers
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,11 @@ class SerialDriver:
 
 
 def is_physical(link: Link, rig: Rig) -> bool:
-    """The board says so itself, whatever port it is on."""
+    """The board says so itself, whatever port it is on. Only an emulator has the rig file say it."""
+    if rig.emulated and os.major(Path(rig.port).stat().st_rdev) not in PSEUDO_TERMINALS:
+        raise Refusal(
+            f"{rig.port} is a real serial port, not an emulator's. Remove `emulated` from rig {rig.name}."
+        )
     return not (link.info.simulated or rig.emulated)
 
 
