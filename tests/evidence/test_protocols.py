@@ -1,10 +1,13 @@
+import shutil
 from collections import Counter
 from itertools import groupby
+from operator import attrgetter
 
 import pytest
 from msgspec.structs import asdict, replace
 
 from endorsi.errors import Refusal
+from endorsi.evidence.candidates import load_candidate
 from endorsi.evidence.protocols import (
     Condition,
     TrialProtocol,
@@ -12,9 +15,11 @@ from endorsi.evidence.protocols import (
     read_progress,
     record_deviation,
     schedule,
+    unblind,
 )
 from endorsi.evidence.trials import Label, label_trial
-from tests.builders import add_candidate, add_trial
+from endorsi.evidence.workspace import Workspace
+from tests.builders import add_candidate, add_trial, carry
 
 SEVEN = tuple(Condition(name, None) for name in "abcdefg")
 COHORT = TrialProtocol(rig="twin", conditions=SEVEN, specimens=("4", "5", "6"), repeats=7, seed=1)
@@ -38,6 +43,25 @@ def attempt(workspace):
 
 def due(workspace):
     return [slot.number for slot in read_progress(workspace, "study").remaining]
+
+
+def test_another_copys_protocol_of_the_same_name_leaves_this_one_as_it_was(workspace, tmp_path):
+    candidate = add_candidate(workspace)
+    other = Workspace(shutil.copytree(workspace.root, tmp_path / "other"))
+    for seed, copy in enumerate((workspace, other)):
+        create_protocol(copy, "study", replace(SMALL, seed=seed, blind=True))
+    theirs = read_progress(other, "study")
+    conditions = asdict(theirs.conditions_of(theirs.remaining[0]))
+    add_trial(other, load_candidate(other, candidate.digest), "S", 1, **conditions)
+    record_deviation(other, "study", "skip-specimen", "it tore")
+    unblind(other, "study", "no time left")
+    carry(other, workspace)
+    own = read_progress(workspace, "study")
+    assert (own.blinded, own.trials, own.deviations, len(own.remaining)) == (True, [], [], 12)
+    carry(workspace, other)
+    assert [len(each) for each in attrgetter("trials", "remaining")(read_progress(other, "study"))] == [1, 6]
+    unblind(workspace, "study", "no time left")
+    assert not read_progress(workspace, "study").blinded
 
 
 def test_interleaving_gives_every_condition_once_a_round_in_a_fresh_order():

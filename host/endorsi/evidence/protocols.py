@@ -48,6 +48,15 @@ class Deviation(msgspec.Struct, frozen=True):
     slot: int  # the number of the attempt that was due, or of one of the condition that was ended
 
 
+class _About(msgspec.Struct, frozen=True):
+    """Part of a `deviation` or an `unblinding`. Two copies may each have made a protocol of one name."""
+
+    seeds: tuple[int, ...] | None = None  # of the protocols that it concerns; format 1 did not say
+
+    def concerns(self, protocol: TrialProtocol) -> bool:
+        return self.seeds is None or protocol.seed in self.seeds
+
+
 @dataclass(frozen=True)
 class Slot:
     number: int  # from 1, in the planned order
@@ -138,12 +147,20 @@ def load_protocol(workspace: Workspace, name: str) -> TrialProtocol:
     return event.read(TrialProtocol)
 
 
+def _named(workspace: Workspace, name: str) -> list[TrialProtocol]:
+    return [event.read(TrialProtocol) for event in workspace.ledger.events("protocol", subject=name)]
+
+
+def _still_blind(workspace: Workspace, name: str) -> list[TrialProtocol]:
+    ended = [event.read(_About) for event in workspace.ledger.events("unblinding", subject=name)]
+    return [
+        each for each in _named(workspace, name) if each.blind and not any(e.concerns(each) for e in ended)
+    ]
+
+
 def is_blinded(workspace: Workspace, name: str) -> bool:
     """Two copies may each have made a protocol of this name, and a merge must unblind neither."""
-    is_blind = any(
-        event.read(TrialProtocol).blind for event in workspace.ledger.events("protocol", subject=name)
-    )
-    return is_blind and not workspace.ledger.latest("unblinding", name)
+    return bool(_still_blind(workspace, name))
 
 
 def blinded_protocols(workspace: Workspace) -> list[str]:
@@ -152,7 +169,7 @@ def blinded_protocols(workspace: Workspace) -> list[str]:
 
 def is_under_blinding(workspace: Workspace, digest: str) -> bool:
     """Whether a count of this candidate's attempts would tell which trials were its."""
-    protocols = (load_protocol(workspace, name) for name in blinded_protocols(workspace))
+    protocols = (each for name in protocol_names(workspace) for each in _still_blind(workspace, name))
     return any(condition.digest == digest for protocol in protocols for condition in protocol.conditions)
 
 
@@ -165,8 +182,11 @@ def unblind(workspace: Workspace, name: str, reason: str, who: str | None = None
             )
         if progress.remaining and not reason.strip():
             raise Refusal(f"protocol {name} has {len(progress.remaining)} attempts left. Give a --reason.")
+        # Another copy's protocol of this name may still be running, so it takes a second unblinding.
+        blind = _still_blind(workspace, name)
+        seeds = [each.seed for each in ([progress.protocol] if progress.protocol in blind else blind)]
         data = {"reason": reason.strip() or "finished", "attempts_left": len(progress.remaining)}
-        workspace.ledger.append("unblinding", name, data, who)
+        workspace.ledger.append("unblinding", name, data | {"seeds": seeds}, who)
 
 
 def record_deviation(
@@ -199,13 +219,18 @@ def record_deviation(
                 "another attempt is now due than the one that was shown to you, so nothing was recorded. "
                 "Look at the schedule as it is now, and try again."
             )
-        workspace.ledger.append("deviation", name, Deviation(reason.strip(), action, due), who)
+        data = msgspec.structs.asdict(Deviation(reason.strip(), action, due))
+        workspace.ledger.append("deviation", name, data | {"seeds": [progress.protocol.seed]}, who)
 
 
 def read_progress(workspace: Workspace, name: str) -> Progress:
     protocol = load_protocol(workspace, name)
-    trials = trials_with(workspace, "conditions.protocol", name)
-    deviations = [event.read(Deviation) for event in workspace.ledger.events("deviation", subject=name)]
+    others = (each for each in _named(workspace, name) if each.seed != protocol.seed)
+    foreign = {_drawn(each.seed, slot.number) for each in others for slot in schedule(each)}
+    named = trials_with(workspace, "conditions.protocol", name)
+    trials = [trial for trial in named if trial.arming.conditions.seed not in foreign]
+    events = workspace.ledger.events("deviation", subject=name)
+    deviations = [event.read(Deviation) for event in events if event.read(_About).concerns(protocol)]
     halted = [each.name for each in protocol.conditions if _halted(each, trials, protocol.stop_after)]
     slots = schedule(protocol)
     for deviation in deviations:
