@@ -49,11 +49,11 @@ class PolicyGraph(Graph):
 
 class BrakedGraph(PolicyGraph):
     outputs = ("chunk", "next_state")
-    state_size = len(Memory._fields)
 
     def __init__(self, policy: Policy) -> None:
         super().__init__(policy)
         self.inputs = (*self.inputs, "position", "state")
+        self.state_size = sum(Memory.sizes(self.axes))
         self.lookout, self.glance = Lookout(), AreaResize(SIDE_PX)
 
     def forward(self, *arguments: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]

@@ -33,7 +33,11 @@ class Memory(NamedTuple):
     advance: Tensor  # the last plan's
     watched: Tensor  # for how many plans, lately, a panel's opening was in view
     through: Tensor  # plans left in which to go through it
-    lost_at_mm: Tensor  # where it last filled the view
+    lost_at: Tensor  # the position, on each axis, at which it last filled the view
+
+    @staticmethod
+    def sizes(axes: int) -> list[int]:
+        return [1, 1, 1, 1, axes]
 
 
 class Lookout(nn.Module):
@@ -58,13 +62,14 @@ def braked(
     spec: PolicySpec, chunk: Tensor, percept: Percept, position: Tensor, state: Tensor
 ) -> tuple[Tensor, Tensor]:
     """`chunk` with no more advance than is safe, and the next state. A retreat is left alone."""
-    last, axis = Memory._make(torch.split(state, 1)), spec.roles.index("insert")
-    way_on, inserted_mm = openness(percept), position[axis : axis + 1]
+    last, axis = Memory._make(torch.split(state, Memory.sizes(spec.axes))), spec.roles.index("insert")
+    way_on = openness(percept)
     at_panel = (way_on * percept.free.sigmoid() > 0.5).float()
     watched = (last.watched + 2 * at_panel - 1).clamp(0, 2 * WATCHED_PLANS)
     filling = (at_panel > 0) & (watched > WATCHED_PLANS) & (percept.size.exp() > FILLING_SIZE)
-    lost_at_mm = torch.where(filling, inserted_mm, last.lost_at_mm)
-    left = (last.through - 1).relu() * ((inserted_mm - lost_at_mm).abs() < THROUGH_MM).float()
+    lost_at = torch.where(filling, position, last.lost_at)
+    # As many degrees end it too: that bending is a person's, who may be facing elsewhere.
+    left = (last.through - 1).relu() * ((position - lost_at).abs().max() < THROUGH_MM).float()
     through = torch.where(filling, torch.full_like(left, THROUGH_PLANS), left)
     passing = through.clamp(max=1)
 
@@ -78,5 +83,5 @@ def braked(
     steering = chunk * (1 - passing * (1 - way_on))
     inserts = torch.tensor([role == "insert" for role in spec.roles])
     followed = advance[:FOLLOWED_STEPS].min().relu().reshape(1)
-    now = Memory(torch.ones(1), followed, watched, through, lost_at_mm)
+    now = Memory(torch.ones(1), followed, watched, through, lost_at)
     return torch.where(inserts, advance[:, None], steering), torch.cat(now)

@@ -24,13 +24,13 @@ WALL, LUMEN = {"open": -9, "free": -9, "size": 0}, {"open": 9, "free": -9, "size
 FAR, NEAR = ({"open": 9, "free": 9, "size": np.log(size)} for size in (0.4, 1.4))
 
 
-def commands(sights, advance=17.0, mm_a_plan=0.5):
+def commands(sights, advance=17.0, step=(0.5, 0, 0)):
     """What is left of one steady command, as the eye reports each of these."""
-    spec, state, left = tiny_spec(rise_units=3), torch.zeros(len(Memory._fields)), []
+    spec, state, left = tiny_spec(rise_units=3), torch.zeros(sum(Memory.sizes(3))), []
     chunk = torch.tensor([advance, 40, -20]).repeat(8, 1)
     for number, sight in enumerate(sights):
         percept = Percept(**{key: torch.tensor([float(sight.get(key, 0))]) for key in Percept._fields})
-        plan, state = braked(spec, chunk, percept, torch.tensor([number * mm_a_plan, 0, 0]), state)
+        plan, state = braked(spec, chunk, percept, number * torch.tensor(step).float(), state)
         left.append(plan[0].tolist())
     return np.array(left)
 
@@ -52,7 +52,11 @@ def test_an_opening_that_outgrows_the_view_is_passed_straight_and_for_12_mm():
 
 
 def test_a_passage_that_is_not_made_lapses():
-    assert commands([*[NEAR] * 31, *[WALL] * 105], mm_a_plan=0)[31:, 0].tolist() == [12] * 99 + [0] * 6
+    assert commands([*[NEAR] * 31, *[WALL] * 105], step=(0, 0, 0))[31:, 0].tolist() == [12] * 99 + [0] * 6
+
+
+def test_a_passage_ends_when_a_person_bends_away():
+    assert commands([*[NEAR] * 31, *[WALL] * 4], step=(0, 0, 4))[31:, 0].tolist() == [12, 12, 0, 0]
 
 
 @pytest.mark.parametrize("before", [[FAR] * 60, [NEAR] * 20, [LUMEN] * 60])
