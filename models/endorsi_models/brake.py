@@ -10,13 +10,11 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from endorsi_models.navigator.head import ADVANCE_FROM, ramp
 from endorsi_models.navigator.perception import Eye, Percept, Reading
 from endorsi_models.navigator.shipped import WEIGHTS
 from endorsi_models.spec import PolicySpec
 
-# Between these chances that a way on is in view, the brake lets go. Of 600 painted walls other than the
-# pre-flight check's, none reached the first.
-RELEASE = (0.95, 0.98)
 # A cart has a newer plan before it gets further into a chunk than this.
 FOLLOWED_STEPS = 3
 # Before a panel, nothing guides the tip past the rim. The advance is kept to this many of its rises.
@@ -55,7 +53,7 @@ class Lookout(nn.Module):
 
 def openness(percept: Percept) -> Tensor:
     """The share of an advance that the brake lets through."""
-    return ((percept.open.sigmoid() - RELEASE[0]) / (RELEASE[1] - RELEASE[0])).clamp(0, 1)
+    return ramp(percept.open.sigmoid(), ADVANCE_FROM)
 
 
 def braked(

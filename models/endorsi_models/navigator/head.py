@@ -14,8 +14,8 @@ from endorsi_models.navigator.steering import FULL_SPEED, ROLES, Steering
 from endorsi_models.spec import Roles
 
 TICK_S = TICK_NS / SECOND_NS
-# Between these chances that a way on is in view, advancing and steering go from nothing to all.
-ADVANCE_FROM, STEER_FROM = (0.8, 0.95), (0.15, 0.35)
+# Between these chances that a way on is in view, it comes to advance, to believe it, and to steer.
+ADVANCE_FROM, BELIEVE_FROM, STEER_FROM = (0.95, 0.98), (0.8, 0.95), (0.15, 0.35)
 RISE_MM_S = 3.0  # in a tick
 # Near the stop, insertion is what would cover the rest in this time, down to a creep.
 BRAKING_S, CREEP_MM_S = 0.6, 2.0
@@ -49,7 +49,7 @@ def remembered(state: Tensor) -> Memory:
     return Memory._make([*torch.split(state[:fixed], list(MEMORY_SIZES)), state[fixed:].reshape(-1, TURNS)])
 
 
-def _ramp(value: Tensor, edges: tuple[float, float]) -> Tensor:
+def ramp(value: Tensor, edges: tuple[float, float]) -> Tensor:
     return ((value - edges[0]) / (edges[1] - edges[0])).clamp(0, 1)
 
 
@@ -125,23 +125,25 @@ class Navigator(Head):
             hint = held
 
         chance = percept.open.sigmoid()
-        advance, steer = _ramp(chance, ADVANCE_FROM), _ramp(chance, STEER_FROM)
+        advance, believed, steer = (ramp(chance, edges) for edges in (ADVANCE_FROM, BELIEVE_FROM, STEER_FROM))
         ways = self.steering.held_on(percept.wanted(hint[None]), last.aim, last.search_s / SEARCH_S)
         aim = _between(last.aim, self.steering.aim(ways)[0], steer)
-        passage, to_panel = passing(self.steering, last.passage, percept, aim, advance, passed_s, moved)
+        passage, to_panel = passing(self.steering, last.passage, percept, aim, believed, passed_s, moved)
         in_lumen = self.steering.error_deg(aim + KEEP_OFF * percept.room[0])
         error_deg = _between(in_lumen, to_panel, passage.free)
         motion = self.steering.motion(error_deg[None], passage.size, seen[None], pending[None])[0]
 
         blind = (passage.through_mm > 0).float()
-        sighted = (4 * advance).clamp(max=1)
+        sighted = (4 * believed).clamp(max=1)
         search_s = (last.search_s + passed_s * (2 * sighted - 1)).clamp(0, SEARCH_S) * (1 - blind)
-        searching = _ramp(search_s, (0, 0.25))
-        backing = searching * (1 - sighted) * _ramp(SEARCH_S - search_s, (BACK_AFTER_S, BACK_AFTER_S + 0.25))
+        searching = ramp(search_s, (0, 0.25))
+        backing = searching * (1 - sighted) * ramp(SEARCH_S - search_s, (BACK_AFTER_S, BACK_AFTER_S + 0.25))
 
         most = torch.minimum(last.speed_mm_s.relu() + RISE_MM_S, (left_mm / BRAKING_S).clamp(min=CREEP_MM_S))
         through_mm_s = self.steering.cruise_mm_s.clamp(max=THROUGH_MM_S)
-        wanted = _between(advance * self._paced(motion[0]), through_mm_s, blind)
+        wanted = _between(
+            advance.maximum(believed * passage.aimed) * self._paced(motion[0]), through_mm_s, blind
+        )
         speed = torch.minimum(wanted, most) - backing * BACK_MM_S
         steering = motion[1:] * torch.maximum(steer, searching) * (1 - blind)
         speeds = torch.cat([speed, steering]) * (left_mm > 0.5).float()

@@ -37,13 +37,13 @@ def passing(
     state: Tensor,
     percept: Percept,
     aim: Tensor,
-    advance: Tensor,
+    believed: Tensor,
     passed_s: Tensor,
     moved: Tensor,
 ) -> tuple[Passage, Tensor]:
     """The next `Passage` after the one in `state`, and the bending that would aim at its opening."""
     last = Passage._make(torch.split(state, list(PASSAGE_SIZES)))
-    sure = advance * percept.free.sigmoid()
+    sure = believed * percept.free.sigmoid()
     watched_s = (last.watched_s + passed_s * (2 * sure - 1)).clamp(0, 2 * WATCHED_S)
     size = sure * percept.size.exp() + (1 - sure) * last.size * last.free
     heading = Heading._make(torch.split(last.heading, list(HEADING_SIZES))).kept((last.watched_s > 0).float())

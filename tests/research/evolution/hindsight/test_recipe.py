@@ -21,6 +21,7 @@ from endorsi.research.evolution.hindsight.journey import study
 from endorsi.research.evolution.hindsight.recipe import hindsight
 from endorsi.research.evolution.hindsight.response import identify
 from endorsi.research.evolution.hindsight.ways import find_way, follow
+from endorsi.research.evolution.hindsight.wrong_turns import put_right
 from endorsi.research.evolution.lineage import Options, evolve, picture_file
 from endorsi.research.evolution.recipe import Evidence, NoBetter
 from endorsi.research.evolution.trial import Trial
@@ -128,6 +129,20 @@ def test_an_overshoot_alone_puts_the_stop_before_its_end(drive):
     policy = new_navigator(drive.trial.robot)
     learned = routes.learn_route(policy, recipe._showing_a_route([find_way(policy, overshot)]))
     assert learned.stop_mm == pytest.approx(drive.inserted_mm[-1] - routes.OVERSHOT_MM)
+
+
+def test_a_wrong_turn_keeps_the_route_as_far_as_its_last_fork_and_takes_the_other_opening_there(drive):
+    policy = new_navigator(drive.trial.robot)
+    navigator, way = navigator_of(policy), find_way(policy, drive)
+    # Well into the left main bronchus, with its own fork still ahead.
+    failed = replace(drive, trial=replace(drive.trial, label=Label(outcome="F", cause="wrong way")))
+    wrong = find_way(policy, failed.first(int(np.searchsorted(drive.inserted_mm, 115))))
+    routes.learn_route(policy, [way])
+    taken = navigator.route.hints[70]
+    learned = routes.learn_route(policy, [put_right(wrong, navigator.steering)])
+    assert float(taken @ navigator.route.hints[70]) == pytest.approx(-1, abs=0.1)
+    assert learned.stop_mm is None
+    assert put_right(find_way(policy, failed.first(30)), navigator.steering) is None
 
 
 def test_a_route_that_had_a_stop_keeps_one_although_no_trial_came_to_rest(drive):

@@ -75,7 +75,7 @@ def hindsight(evidence: Evidence) -> Lesson:
         note = f"the way on in {len(labels[trial.id].pictures)} of {len(way.journey)} frames"
         note += " before its wrong turn" * way.put_right
         note += ", and the route" * (trial.id in on_route) + "; it took another route" * (trial.id in strayed)
-        uses.append(Use(trial.id, "hindsight", note, warning=trial.id in strayed))
+        uses.append(Use(trial.id, "hindsight", note, warning=trial.id in strayed and not way.put_right))
     route = _describe_route(learned, ways)
     return Lesson(
         policy=policy,
@@ -142,7 +142,10 @@ def _check_news(evidence: Evidence, ways: Sequence[Way], showing: Sequence[Way])
             "Bring the first drive into this workspace, or drive the route again with `endorsi teleop`."
         )
     own = {trial.id for trial in [*evidence.trials, *evidence.drives]} - set(evidence.learned_from)
-    on_route = {way.journey.trial.id for way in showing}
+    # Of wrong turns alone, only the one that got furthest says anything new.
+    on_route = {
+        way.journey.trial.id for way in (showing[:1] if showing and showing[0].put_right else showing)
+    }
     if not any(
         journey.trial.id in own
         and (journey.succeeded or journey.by_hand.any() or journey.click or journey.trial.id in on_route)
