@@ -61,4 +61,5 @@ class Heading(NamedTuple):
         """The bending that is wanting, in the picture's axes."""
         axis, miss = self.estimate.reshape(2, 2)
         too_far = (1 - MOST_LEAD * size / (axis.square().sum() + 1e-6).sqrt()).relu()
-        return (size * (miss - TRAILING * axis) + too_far * axis) * BEND_DEG / (1 + REACH * size)
+        error: Tensor = size * (miss - TRAILING * axis) + too_far * axis
+        return error * BEND_DEG / (1 + REACH * size)
