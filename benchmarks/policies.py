@@ -6,6 +6,7 @@ It leaves a candidate named POLICY-SIZE for each, and uses one again if it is al
 
 import argparse
 import time
+from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
@@ -25,15 +26,15 @@ POLICIES = ("cnn-bc", "act", "diffusion", "v1", "v2", "v2-te")
 TIMING_S = 1.5
 
 
-def frame_to_chunk_ms(planner: Planner) -> float:
-    """The median CPU time on one thread, which other programs disturb less than they do the wall time."""
+def frame_to_chunk_ms(planner: Planner, clock_s: Callable[[], float] = time.thread_time) -> float:
+    """The median, by default in CPU time, which other programs disturb less than they do the clock."""
     pixels = np.random.default_rng(0).integers(0, 256, (3, 400, 400, 3), np.uint8)
     observation = Observation(Frame(pixels[0], 0), (pixels[1], pixels[2]), 0)
     times_s: list[float] = []
     while len(times_s) < 5 or sum(times_s) < TIMING_S:
-        start = time.thread_time()
+        start = clock_s()
         planner.plan(observation)
-        times_s.append(time.thread_time() - start)
+        times_s.append(clock_s() - start)
     return 1000 * median(times_s)
 
 
@@ -63,9 +64,11 @@ def main() -> None:
         candidate = load_candidate(workspace, name)
         details, seeds = candidate.manifest.details, Seeds("tuning", 0, arguments.trials)
         results = run_trials(candidate, "plate", seeds, jobs=1, time_limit_s=arguments.trial_s)
-        time_ms = frame_to_chunk_ms(Planner.load(candidate, "cpu"))
+        cpu_ms = frame_to_chunk_ms(Planner.load(candidate, "cpu"))
+        cart_ms = frame_to_chunk_ms(Planner.load(candidate, "cpu", threads=0), time.perf_counter)
         print(
-            f"{name:20} {details['parameters'] / 1e6:6.2f} M parameters, {time_ms:7.2f} ms, "
+            f"{name:20} {details['parameters'] / 1e6:6.2f} M parameters, {cpu_ms:6.2f} ms of CPU on one "
+            f"thread, {cart_ms:6.2f} ms by the clock on every core, "
             f"parity {details['parity_units']:.1e} units, twin endings {summarise(results).causes}",
             flush=True,
         )
