@@ -51,8 +51,10 @@ def test_a_new_rig_is_listed_and_previews_its_crop_rotation_and_mirror(workspace
     assert "already a rig" in endorsi(*NEW, "--camera", clip).err
 
 
-def test_a_bad_value_writes_no_rig(workspace, endorsi):
-    assert "crop" in endorsi(*NEW, "--camera", "x", "--crop", 0, 0, 1, 1).err
+def test_a_bad_value_or_an_unplugged_camera_writes_no_rig(workspace, endorsi, tmp_path):
+    clip = write_video(tmp_path / "clip.mp4")
+    assert "crop" in endorsi(*NEW, "--camera", clip, "--crop", 0, 0, 1, 1).err
+    assert "Plug it in" in endorsi(*NEW, "--camera", tmp_path / "video0").err
     assert not rig_path(workspace, "bench").exists()
 
 

@@ -111,7 +111,9 @@ def _camera_keys(workspace: "Workspace", camera: str | None, size: tuple[int, in
         return {"camera": stable_path(camera, cameras()), **capture_keys(choose_mode(Path(camera), size))}
     if size:
         raise Refusal("--size chooses among a camera's modes. Plug it in, and name it with --camera.")
-    if camera and Path(camera).is_file():
+    if camera:
+        if not Path(camera).is_file():
+            raise Refusal(f"{camera} is no camera or video file. Plug it in, so that its mode can be chosen.")
         # A rig file's relative paths start from the workspace, so they hold in a copy of it too.
         video = Path(camera).resolve()
         camera = str(video.relative_to(workspace.root) if video.is_relative_to(workspace.root) else video)
