@@ -5,6 +5,7 @@ from math import prod
 from typing import NamedTuple
 
 from endorsi.errors import Refusal
+from endorsi.evidence.episodes import SENSOR_PREFIX
 from endorsi.evidence.video import FRAME_SIDE
 from endorsi.robot.robot import ROLES, Robot
 from endorsi_core import CHUNK_STEPS
@@ -13,7 +14,6 @@ Shape = tuple[int, ...]
 
 FRAME_SHAPE = (FRAME_SIDE, FRAME_SIDE, 3)
 AXIS_COUNTS = range(1, len(ROLES) + 1)
-SENSOR_PREFIX = "sensor."
 MAX_FREE_ELEMENTS = 1 << 24  # of `state` and of `noise`
 
 # Name -> element type, and the shapes allowed (any fixed shape, if none is listed).

@@ -15,7 +15,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from endorsi.errors import Refusal
 from endorsi.evidence.candidates import GRAPH, Candidate
-from endorsi.runtime.contract import FRAME_SHAPE, SENSOR_PREFIX, Port, Shape, check_ports
+from endorsi.evidence.episodes import SENSOR_PREFIX
+from endorsi.runtime.contract import FRAME_SHAPE, Port, Shape, check_ports
 from endorsi.runtime.interfaces import Chunk, Frame, Observation
 from endorsi_core import CHUNK_STEPS
 

@@ -10,14 +10,13 @@ from numpy.typing import NDArray
 
 from endorsi.data.media import Video
 from endorsi.errors import Refusal
-from endorsi.evidence.episodes import HINT, Episode
+from endorsi.evidence.episodes import HINT, SENSOR_PREFIX, Episode
 from endorsi.evidence.recordings import Recording, open_recording
 from endorsi.evidence.selection import select_trial
 from endorsi.evidence.tables import Rows
 from endorsi.evidence.video import RATE_HZ, Image, fit_frame
 from endorsi.evidence.workspace import Workspace
 from endorsi.robot.robot import Robot
-from endorsi.runtime.contract import SENSOR_PREFIX
 from endorsi.runtime.controls import NO_HINT
 from endorsi.runtime.frames import Frame, history_of
 from endorsi.runtime.interfaces import Chunk, Observation

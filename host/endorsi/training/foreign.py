@@ -8,9 +8,10 @@ from typing import Literal
 import onnx
 
 from endorsi.errors import Refusal
+from endorsi.evidence.episodes import SENSOR_PREFIX
 from endorsi.evidence.video import RATE_HZ
 from endorsi.robot.robot import Role
-from endorsi.runtime.contract import INPUTS, SENSOR_PREFIX, Shape
+from endorsi.runtime.contract import INPUTS, Shape
 
 Pixels = Literal["0..255", "0..1", "-1..1", "imagenet"]
 
