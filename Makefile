@@ -55,7 +55,7 @@ bench: .venv/.with-$(RUNTIME),dev
 	$(BIN)/python -m benchmarks.console
 	$(BIN)/python -m benchmarks.twin --demo $(BENCH)
 	$(BIN)/python -m benchmarks.cart $(BENCH) gen4 $$(ls $(BENCH)/trials/*/video.mp4 | head -n 1)
-	$(BIN)/python -m benchmarks.tick
+	$(BIN)/python -m benchmarks.tick --seconds 120
 	$(BIN)/python -m benchmarks.force --seed 100
 ifdef LEROBOT_PYTHON
 	$(BIN)/python -m benchmarks.loader
@@ -63,6 +63,7 @@ ifdef LEROBOT_PYTHON
 		--steps 40 --batch-size 4 --int8
 	$(BIN)/python -m benchmarks.lerobot_act $(LEROBOT_PYTHON) $(BENCH) act act-int8
 	$(BIN)/python -m benchmarks.lerobot_training $(LEROBOT_PYTHON) $(BENCH) navigation
+	$(BIN)/python -m benchmarks.contest $(LEROBOT_PYTHON) $(BENCH)/contest
 endif
 
 clean:
