@@ -4,12 +4,15 @@ import threading
 import time
 from contextlib import ExitStack
 
+import pytest
+
 from endorsi.runtime.interlock import POLL_S, announce_armed, standing_aside
 from tests.builders import wait_for
 
 
-def test_a_long_command_waits_while_a_trial_is_armed(workspace):
-    words = ["-w", workspace.root, "evolve", "absent", "--name", "child"]
+@pytest.mark.parametrize("command", ["compose", "evolve", "train"])
+def test_a_long_command_waits_while_a_trial_is_armed(workspace, command):
+    words = ["-w", workspace.root, command, "--absent"]
     with announce_armed():
         process = subprocess.Popen(
             [sys.executable, "-m", "endorsi", *words], stderr=subprocess.PIPE, text=True

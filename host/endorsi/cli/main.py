@@ -66,6 +66,7 @@ RESEARCH_PARTS = tuple(f"endorsi.{part}" for part in ("data", "preflight", "rese
 # These would take the cores from a trial, so they wait while one is armed on this machine.
 LONG_COMMANDS = {
     "candidate quantise",
+    "compose",
     "data collect",
     "demo",
     "distil",
