@@ -107,6 +107,14 @@ def test_no_command_tells_which_candidate_ran_in_a_blinded_protocol(tmp_path, wo
     assert '"candidate": "blinded"' in printed[0]
 
 
+def test_evolve_learns_nothing_from_a_blinded_protocol_and_says_so(workspace, endorsi):
+    candidate = add_candidate(workspace)
+    endorsi("protocol", "new", "p", "--rig", "twin", "--condition", "steady", "--repeats", 2, "--blind")
+    add_trial(workspace, candidate, "S", protocol="p", condition="steady")
+    refusal = endorsi("evolve", "steady", "--name", "child").err
+    assert ("no such trials" in refusal, "protocol p is blinded" in refusal) == (True, True)
+
+
 def test_ending_one_condition_leaves_the_others(workspace, endorsi):
     conditions = ("--condition", "a=teleop", "--condition", "b=teleop")
     endorsi("protocol", "new", "p", "--rig", "twin", *conditions, "--repeats", 2)

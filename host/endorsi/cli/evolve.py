@@ -49,6 +49,7 @@ def evolve(
     """Make the next generation from PARENT's trials. With `teleop`, make a first one from your drives."""
     from endorsi.evidence.candidates import load_candidate
     from endorsi.evidence.lessons import USES_FILE
+    from endorsi.evidence.selection import withheld_notes
     from endorsi.evidence.trials import TELEOP
     from endorsi.sandbox.layout import KEPT_SOURCE, RECIPE
 
@@ -60,6 +61,8 @@ def evolve(
     given = {key: value for key, value in options.items() if value is not None}
     if parent is None and recipe not in (None, "hindsight"):
         raise click.UsageError("only the default recipe can begin a lineage from drives. Leave out --recipe.")
+    for note in withheld_notes(workspace):
+        click.echo(note, err=True)
     if parent and (
         is_file or recipe == "own" or (not recipe and KEPT_SOURCE + RECIPE in parent.manifest.files)
     ):
