@@ -8,6 +8,7 @@ import onnxruntime
 import pytest
 
 from endorsi.errors import Refusal
+from endorsi.evidence.authorisations import Preflight
 from endorsi.evidence.candidates import GRAPH, load_candidate
 from endorsi.evidence.rounds import list_rounds
 from endorsi.evidence.trials import list_trials
@@ -17,6 +18,7 @@ from endorsi.robot.rigs import Limits, twin_rig
 from endorsi.runtime import planner
 from endorsi.twin.seeds import MAX_SEED, Seeds
 from tests.builders import add_candidate, add_trial, constant_graph
+from tests.dataset_builders import add_dataset
 from tests.drivers.test_gym import steady
 from tests.drivers.toy import add_toy_rig
 from tests.forge.scripted import call, hypothesis, recipe_of, write_recipe
@@ -153,3 +155,12 @@ def test_an_unfrozen_graph_runs_where_only_its_own_folders_can_be_written(sandbo
     trying = checks.Try("", "plate", {}, twin_rig(), 0, 1, str(sandbox.tries))
     answers = checks.send(sandbox, trying if tried else checks.Examine("", "plate", 1, None, gpu=False))
     assert [answer == b"0" for answer in answers.split()] == [False, False, False, tried, True]
+
+
+def test_the_validation_error_is_in_the_datasets_units_whatever_the_graph_speaks(workspace, monkeypatch):
+    monkeypatch.setattr(checks, "check", lambda *_, **__: Preflight())
+    recorded = add_dataset(workspace, episodes=10).split("validation").actions
+    # One unit of bending on ER1 is twelve on the dataset's ER2.
+    candidate = add_candidate(workspace, graph=constant_graph((0, 1, -1)), robot=twin_rig("er1").robot)
+    findings = checks.Examine(str(candidate.folder), "plate", 1, None, gpu=False).run(workspace)
+    assert findings.mae == {"demos": pytest.approx(abs(recorded - (0, 12, -12)).mean())}

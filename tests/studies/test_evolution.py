@@ -51,3 +51,14 @@ def test_every_part_runs(endorsi, workspace):
         arm["lineage"] for arm in result
     }
     assert {len(arm["outcomes"]) for arm in result if arm["scene"] == "trachea"} == {6}
+
+
+def test_results_of_another_version_of_the_twin_are_not_reused(workspace, monkeypatch):
+    runs, passed = [], arms.Ending("S", "passed", 1.0)
+    monkeypatch.setattr(arms, "run_trials", lambda *_, **__: runs.append(arms.TWIN_VERSION) or [passed])
+    for version in (1, 1, 2):
+        monkeypatch.setattr(arms, "TWIN_VERSION", version)
+        arms.Evaluator(workspace, seed=0, trials=1, time_limit_s=1.0, jobs=1).arm(
+            "teacher", "teacher", "plate"
+        )
+    assert runs == [1, 2]
