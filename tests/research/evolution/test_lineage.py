@@ -15,11 +15,13 @@ from endorsi.research.evolution.paper import HEAD_ONLY
 from endorsi.research.evolution.recipe import Lesson
 from endorsi.research.evolution.starter.recipe import make_starter
 from endorsi.robot.rigs import twin_rig
+from endorsi.training.perceiving import new_navigator
 from endorsi.training.policies import freeze_policy, load_policy
 from endorsi_models.instructions import DEPLOYMENT
 from endorsi_models.policy import build
 from tests.builders import add_candidate, add_trial
 from tests.policy_builders import save_backbone, tiny_spec
+from tests.twin.playing import rig_with
 
 
 def changed_parts(parent, child):
@@ -170,3 +172,13 @@ def test_unnamed_drives_to_two_targets_of_a_simulator_are_not_one_route(endorsi,
     for settings in ("specimen=0 target=1", "specimen=1 target=1", "operator=drives target=5"):
         add_trial(workspace, None, ticks=1, kind="simulator", settings=settings)
     assert "several scenes: target=1, target=5." in endorsi("evolve", "teleop", "--name", "first").err
+
+
+def test_a_first_generations_profile_finds_each_axis_by_role(workspace):
+    def untaught(evidence):
+        return Lesson(draw=None, effort=HEAD_ONLY, policy=new_navigator(evidence.robot))
+
+    rig = rig_with("roll", "insert", "bend_up")
+    add_trial(workspace, None, ticks=12, kind="simulator", rig=rig, hands=12)
+    profile = evolve(workspace, None, untaught, "first", Options(profile="revised")).child.manifest.profile
+    assert (profile.gains, profile.biases) == ((1, 1.3, 1.5), (0, 0, -0.048))

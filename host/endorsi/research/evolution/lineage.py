@@ -17,7 +17,7 @@ from endorsi.evidence.selection import in_scene, select_trials
 from endorsi.evidence.trials import SEAL, TELEOP, Kind, SealFile, TrialEntry, weightiest_kind
 from endorsi.evidence.workspace import Workspace
 from endorsi.research.evolution.gathering import gather, open_trials
-from endorsi.research.evolution.profiles import TRACKING_SCALES, named_profile
+from endorsi.research.evolution.profiles import TRACKING_SCALES, by_role, named_profile
 from endorsi.research.evolution.recipe import Evidence, Lesson, Recipe, Use, teach
 from endorsi.research.evolution.trial import Trial
 from endorsi.robot.rigs import Platform
@@ -65,6 +65,8 @@ def evolve(
     policy = load_policy(parent) if parent and SPEC_FILE in before.files else None
     gathered = gather(parent, trials, policy, sources=sources)
     evidence = replace(gathered.evidence, seed=options.seed, steps=options.steps)
+    if profile and parent is None:  # only the drives say which axes the child has
+        profile = by_role(profile, evidence.robot.roles)
 
     lesson = recipe(evidence)
     # A policy of the published size is what `train` makes on a GPU, and would take hours without it.
