@@ -22,6 +22,7 @@ from endorsi_core import PtyBoard
 
 RIG = "cart-benchmark"
 BLOWS = 5
+MOVES_WITHIN_S = 20
 
 
 class Bench:
@@ -86,8 +87,11 @@ def blow(bench: Bench, number: signal.Signals, after_s: float) -> tuple[float, f
     with PtyBoard("six") as board, bench.armed(board.path) as host:
         armed_s = time.monotonic()
         time.sleep(after_s)
-        if not board.outputs.any():
-            sys.exit("The candidate holds still on this video, so a stop would show nothing.")
+        # A navigator holds still wherever the video shows no way on.
+        while not board.outputs.any():
+            if time.monotonic() - armed_s > MOVES_WITHIN_S:
+                sys.exit("The candidate holds still on this video, so a stop would show nothing.")
+            time.sleep(0.005)
         host.send_signal(number)
         lived_s = time.monotonic() - armed_s
         time.sleep(0.5)
