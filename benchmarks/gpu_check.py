@@ -16,10 +16,10 @@ import transformers
 
 from endorsi.errors import Refusal
 from endorsi.evidence.datasets import Dataset
+from endorsi.evidence.lessons import LOSSES_FILE
 from endorsi.evidence.workspace import Workspace
 from endorsi.runtime.planner import Planner
 from endorsi.training.choices import Choice
-from endorsi.training.policies import LOSSES_FILE
 from endorsi.training.scoring import replay, source_steps
 from endorsi.training.train import train_candidate
 from tests.policy_builders import IMAGE_KINDS, add_sources, save_backbone

@@ -10,10 +10,11 @@ import torch
 
 from endorsi.errors import Refusal
 from endorsi.evidence.candidates import Manifest, Profile, frozen_names, load_candidate, revise
+from endorsi.evidence.lessons import LOSSES_FILE
 from endorsi.evidence.verify import verify
 from endorsi.training import policies, quantisation
 from endorsi.training.demonstrations import Demonstrations, joint_scale
-from endorsi.training.policies import LOSSES_FILE, load_policy
+from endorsi.training.policies import load_policy
 from endorsi_models.policy import build
 from endorsi_models.run_state import RunState
 from tests.builders import add_candidate
@@ -114,13 +115,15 @@ def test_a_rolling_robot_is_learned_under_its_own_axes_and_never_mixed_with_anot
 
 def test_training_from_a_candidate_starts_at_its_weights_and_drops_its_profile(workspace, endorsi):
     add_dataset(workspace)
-    first = policies.freeze_policy(workspace, build(tiny_spec("v1"), seed=5), Manifest(name="first"))
+    manifest = Manifest(name="first", trials=("earlier",), outcomes={"earlier": "S"})
+    first = policies.freeze_policy(workspace, build(tiny_spec("v1"), seed=5), manifest)
     parent = revise(workspace, first, "parent", profile=Profile(gains=(1, 12, 12)))
     assert endorsi("train", "--from", "parent", "--name", "a", *BRIEFLY, "--learning-rate", 1e-9).code == 0
     child = load_candidate(workspace, "a")
     frames = torch.rand(2, 3, 32, 32, 3) * 255
     assert torch.allclose(load_policy(child).predict(frames), load_policy(parent).predict(frames), atol=1e-3)
     assert (child.manifest.parent, child.manifest.profile) == (parent.digest, Profile())
+    assert (child.manifest.trials, child.manifest.outcomes) == ((), {})
     assert "Leave out --policy" in endorsi("train", "--from", "parent", "--name", "b", "--policy", "v2").err
 
 

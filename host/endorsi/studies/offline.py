@@ -15,6 +15,7 @@ import numpy as np
 from endorsi.errors import Refusal
 from endorsi.evidence.datasets import Dataset, read_test_split
 from endorsi.evidence.files import new_folder, write_whole
+from endorsi.evidence.lessons import LOSSES_FILE
 from endorsi.evidence.splits import Split
 from endorsi.evidence.workspace import Workspace
 from endorsi.studies.offline_tables import Arm, Selection, Task, ensembled, select, tabulate
@@ -22,7 +23,7 @@ from endorsi.training.choices import ENSEMBLED, Choice
 from endorsi.training.cloning import Cloning
 from endorsi.training.demonstrations import joint_scale, predict_chunks
 from endorsi.training.jobs import Cluster, run_jobs
-from endorsi.training.policies import LOSSES_FILE, refusing
+from endorsi.training.policies import refusing
 from endorsi.training.scoring import Steps, source_steps
 from endorsi_models.policy import Policy
 from endorsi_models.presets import Preset

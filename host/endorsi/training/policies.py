@@ -21,7 +21,7 @@ from endorsi.evidence.candidates import (
     revise,
 )
 from endorsi.evidence.datasets import Dataset, dataset_names, load_dataset
-from endorsi.evidence.lessons import LOSSES_FILE as LOSSES_FILE
+from endorsi.evidence.lessons import LOSSES_FILE
 from endorsi.evidence.workspace import Workspace
 from endorsi.progress import progress
 from endorsi.research.evolution.profiles import TRACKING_SCALES

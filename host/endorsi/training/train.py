@@ -10,20 +10,16 @@ import numpy as np
 from endorsi.errors import Refusal
 from endorsi.evidence.candidates import Candidate, Manifest, Profile, check_new_name, load_candidate
 from endorsi.evidence.datasets import Dataset, dataset_names, load_dataset
+from endorsi.evidence.lessons import LOSSES_FILE
 from endorsi.evidence.workspace import Workspace
 from endorsi.research.evolution.gen1 import gen1_preset, make_gen1
 from endorsi.research.evolution.sources import Sources, advances
 from endorsi.training.braking import freeze_braked, share_held_back
 from endorsi.training.choices import BRAKE, DEFAULT_ENSEMBLE_K, ENSEMBLED, Choice
 from endorsi.training.cloning import Cloning
-from endorsi.training.demonstrations import (
-    inherited_scale,
-    instruction_of,
-    joint_scale,
-)
+from endorsi.training.demonstrations import inherited_scale, instruction_of, joint_scale
 from endorsi.training.jobs import run_as_group
 from endorsi.training.policies import (
-    LOSSES_FILE,
     check_no_stop_is_lost,
     freeze_policy,
     lineage_details,
@@ -107,6 +103,7 @@ def train_further(
         recipe="train",
         details=lineage_details(parent) | {"policy": spec.kind} | choice.details,
         trials=(),
+        outcomes={},
     )
     return _clone(workspace, manifest, Cloning(datasets, robot, choice.continuing(spec), parent))
 
