@@ -31,7 +31,6 @@ from endorsi.research.evolution.gathering import gather
 from endorsi.research.evolution.hindsight.recipe import hindsight
 from endorsi.research.evolution.paper import avoidance_targets, paper, success_only
 from endorsi.research.evolution.recipe import Effort, Evidence, Lesson
-from endorsi.research.evolution.samples import Samples, batches, join, mix
 from endorsi.research.evolution.trial import Trial
 from endorsi.robot.rigs import Platform
 from endorsi.robot.robot import Robot
@@ -44,6 +43,7 @@ from endorsi.training.augment import flipped, recoloured
 from endorsi.training.footage import of_trial
 from endorsi.training.perceiving import navigator_of
 from endorsi.training.policies import fit, new_policy, open_graph, refusing
+from endorsi.training.samples import Samples, batches, join, mix
 from endorsi_export.exporter import export
 from endorsi_export.graph import Graph, graph_of
 from endorsi_export.resize import AreaResize
@@ -252,7 +252,8 @@ def save(policy: Policy | Graph, parent: Named | None = None, **settings: Any) -
 
 def _inherited(policy: Policy | Graph, parent: Candidate) -> dict[str, Any]:
     keys, before = Proposal.__struct_fields__, _spec(parent)
-    if isinstance(policy, Policy) and policy.spec.kind == "navigator" != (before and before.kind):
+    was_navigator = before is not None and before.kind == "navigator"
+    if isinstance(policy, Policy) and policy.spec.kind == "navigator" and not was_navigator:
         # A navigator's commands are what the motors should do, so no other policy's gains may act on them.
         keys = ("instruction",)
     return {key: getattr(parent.manifest, key) for key in keys} | {"parent": parent.digest}

@@ -4,7 +4,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from endorsi.evidence.lunges import LUNGE_UNITS, forward_rises
-from endorsi.twin.interfaces import Verdict as Verdict
+from endorsi.twin.interfaces import Verdict
 from endorsi.twin.settings import TICK_S
 
 OVERLAP_MM = 0.5

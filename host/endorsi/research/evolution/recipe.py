@@ -11,11 +11,11 @@ from endorsi.errors import Refusal
 from endorsi.evidence.candidates import Profile
 from endorsi.evidence.datasets import Dataset
 from endorsi.evidence.lessons import Use as Use
-from endorsi.research.evolution.samples import Draw, batches
 from endorsi.research.evolution.trial import Trial
 from endorsi.robot.robot import Robot
 from endorsi.runtime import interfaces
 from endorsi.training.policies import fit
+from endorsi.training.samples import Draw, batches
 from endorsi_models.policy import Policy
 from endorsi_models.presets import preset
 from endorsi_models.spec import PolicySpec

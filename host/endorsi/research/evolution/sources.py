@@ -17,8 +17,8 @@ from endorsi_models.spec import steering_axes
 ALIGNED_BENDING = 0.35
 # Normalised insertion above this is an advance.
 ADVANCING = 0.3
-# Navigation frames are kept at least this large, so that a crop of one is still sharp.
-CROP_SOURCE_PX = 96
+# Navigation frames are decoded at least this large, and shrunk to the policy's size as they are drawn.
+NAVIGATION_SIDE_PX = 96
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Skill:
         robot = robot or dataset.manifest.robot
         self.name = dataset.name
         self.split = dataset.split("train")
-        self.stored = self.split.frames(max(side_px, CROP_SOURCE_PX) if advances(dataset) else side_px)
+        self._stored = self.split.frames(max(side_px, NAVIGATION_SIDE_PX) if advances(dataset) else side_px)
         self._side_px = side_px
         normalised = self.split.actions / np.array(dataset.manifest.scales, np.float32)
         self.commands = robot.by_axis(dataset.manifest.robot.by_role(normalised)).astype(np.float32)
@@ -88,7 +88,7 @@ class Skill:
 
     def pictures(self, steps: NDArray[np.int64]) -> Image:
         """At the policy's size."""
-        return np.stack([resize(picture, self._side_px) for picture in self.stored[steps]])
+        return np.stack([resize(picture, self._side_px) for picture in self._stored[steps]])
 
     def chunks(self, steps: NDArray[np.int64]) -> NDArray[np.float32]:
         return np.asarray(self.commands[self.split.window(steps, np.arange(CHUNK_STEPS))])
