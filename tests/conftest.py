@@ -43,6 +43,7 @@ class Finished:
 @pytest.fixture
 def endorsi(workspace, monkeypatch, capsys):
     """Runs a command in this process, on `workspace`."""
+    monkeypatch.setattr("endorsi.cli.main._repeat_lost_interrupt", sys.unraisablehook)
 
     def run(*words):
         monkeypatch.setattr(sys, "argv", ["endorsi", "-w", str(workspace.root), *map(str, words)])

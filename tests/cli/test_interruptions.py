@@ -100,6 +100,29 @@ def test_ctrl_c_at_any_point_leaves_a_workspace_that_verifies(
     assert interrupted >= 20
 
 
+LOSES_CTRL_C = """
+import time
+from endorsi.cli import main
+
+class Unlucky:
+    def __del__(self):
+        raise KeyboardInterrupt
+
+@main.endorsi.command()
+def wait():
+    Unlucky()
+    time.sleep(30)
+
+main.endorsi = wait
+main.main()
+"""
+
+
+def test_a_ctrl_c_that_lands_in_a_finaliser_still_ends_the_command():
+    ended = subprocess.run([sys.executable, "-c", LOSES_CTRL_C], capture_output=True, text=True)
+    assert (ended.returncode, ended.stderr.strip()) == (1, "Aborted!")
+
+
 @pytest.mark.slow
 def test_a_demo_that_is_signalled_ever_later_verifies_each_time_and_then_ends(workspace):
     """Collection, training, trials in worker processes, evolution and the report are each cut short."""

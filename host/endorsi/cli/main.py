@@ -2,7 +2,9 @@
 
 import errno
 import os
+import signal
 import sys
+import threading
 import traceback
 from importlib import import_module
 
@@ -135,7 +137,16 @@ def _check_encoding(words: list[str]) -> None:
                 raise Refusal(not_utf_8(word)) from error
 
 
+def _repeat_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops a Ctrl-C that lands in a finaliser or a callback, and the command would go on."""
+    if lost.exc_type is KeyboardInterrupt:
+        threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
+    else:
+        sys.__unraisablehook__(lost)
+
+
 def main() -> None:
+    sys.unraisablehook = _repeat_lost_interrupt
     try:
         _check_encoding(sys.argv[1:])
         endorsi(prog_name="endorsi")
