@@ -49,6 +49,12 @@ def test_results_and_order_stay_hidden_until_a_recorded_unblinding(workspace, en
     assert '"attempts_left":2' in workspace.ledger.latest("unblinding", "study").data
 
 
+def test_asking_for_too_many_trials_does_not_count_a_blinded_candidates_attempts(endorsi, candidates):
+    endorsi(*NEW, "--repeats", 9, "--blind")
+    endorsi("authorise", "gen1", "--rig", "twin", "--trials", 9, "--operator", "operator-1", "--yes")
+    assert "has too few authorised" in endorsi("evaluate", "gen1", "--record", "--trials", 99).err
+
+
 def test_a_deviation_is_shown_with_its_reason(endorsi, candidates):
     endorsi(*NEW, "--repeats", 1)
     endorsi("protocol", "deviation", "study", "标本破损", "--action", "skip")

@@ -12,6 +12,7 @@ from endorsi.drivers.gym import Simulation, Step
 from endorsi.errors import Refusal
 from endorsi.evidence.authorisations import attempts_left, next_authorisation
 from endorsi.evidence.candidates import Candidate, open_candidate
+from endorsi.evidence.protocols import is_under_blinding
 from endorsi.evidence.recordings import seal_interrupted, start_recording
 from endorsi.evidence.trials import TELEOP, Label, label_trial
 from endorsi.evidence.video import RATE_HZ
@@ -94,9 +95,10 @@ def check_recordable(workspace: Workspace, policy: Contender, rig: Rig, count: i
         raise Refusal("only the trials of a frozen candidate, or of `teleop`, can be recorded.")
     next_authorisation(workspace, policy, rig)
     if (left := attempts_left(workspace, policy, rig)) < count:
+        shown = "too few" if is_under_blinding(workspace, policy.digest) else left
         raise Refusal(
-            f"candidate {policy.name} has {left} authorised attempts left on rig {rig.name}, not {count}. "
-            "Ask for fewer, or run `endorsi authorise` again."
+            f"candidate {policy.name} has {shown} authorised attempts left on rig {rig.name}, for {count} "
+            "trials. Ask for fewer, or run `endorsi authorise` again."
         )
 
 
