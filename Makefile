@@ -60,7 +60,7 @@ bench: .venv/.with-$(RUNTIME),dev
 ifdef LEROBOT_PYTHON
 	$(BIN)/python -m benchmarks.loader
 	$(BIN)/endorsi -w $(BENCH) train --name act --dataset navigation --policy act --size published \
-		--steps 40 --batch-size 4 --int8
+		--steps 40 --batch-size 4 --no-brake --int8
 	$(BIN)/python -m benchmarks.lerobot_act $(LEROBOT_PYTHON) $(BENCH) act act-int8
 	$(BIN)/python -m benchmarks.lerobot_training $(LEROBOT_PYTHON) $(BENCH) navigation
 	$(BIN)/python -m benchmarks.contest $(LEROBOT_PYTHON) $(BENCH)/contest
