@@ -24,11 +24,13 @@ ROLL_USED = 0.95  # of the travel. Under a quarter of a turn each way, no second
 ViewSource = Callable[[np.random.Generator], tuple[Views, Tensor | None]]
 
 
-def new_navigator(robot: Robot, like: Policy | None = None) -> Policy:
+def new_navigator(robot: Robot, like: Policy | None = None, delay_ms: float = 0) -> Policy:
     """One that knows no route. It sees as `like` does if that is a navigator, or else as the starter."""
     policy = build(navigator_spec(robot.roles, robot.rates.tolist()))
     seeing = perception_of(like) if like and isinstance(like.head, Navigator) else load_file(WEIGHTS)
     policy.load_state_dict(policy.state_dict() | seeing)
+    # To steer as if the delay were shorter than it is would ring.
+    navigator_of(policy).steering.delay_s.clamp_(min=delay_ms / 1000)
     if "roll" in robot.roles:
         navigator_of(policy).steering.most_roll_deg.fill_(max(ROLL_USED * robot.axis("roll").travel, 90))
     return policy
@@ -103,13 +105,13 @@ def _as_matrix(layer: Tensor) -> Tensor:
 def _loss(seen: Percept, views: Views, closeness: Tensor | None) -> Tensor:
     aimed = views.aims[:, 0, 0].isfinite()
     wanted, hints = peaks(views.aims.nan_to_num(), AIM_SD), views.hints.nan_to_num()
-    straight_on = wanted[:, 1].lerp(wanted[:, 0], views.straighter.nan_to_num(0.5)[:, None])
+    main = wanted[:, 1].lerp(wanted[:, 0], views.main.nan_to_num(0.5)[:, None])
     asked = [(seen.hinted(hints[:, way]), wanted[:, way]) for way in range(2)]
-    asked += [(seen.ways, wanted.mean(1)), (seen.ways + seen.straight, straight_on)]
+    asked += [(seen.ways, wanted.mean(1)), (seen.ways + seen.main, main)]
     aiming = sum(functional.cross_entropy(ways, target, reduction="none") for ways, target in asked) / 3
     depth = seen.depth - seen.depth.mean(1, keepdim=True)
     loss = (aiming * aimed).sum() / aimed.sum().clamp(min=1)
-    loss = loss + 0.01 * (seen.sides.square().mean() + seen.straight.square().mean() / HINT_GAIN**2)
+    loss = loss + 0.01 * (seen.sides.square().mean() + seen.main.square().mean() / HINT_GAIN**2)
     for weight, measure, value, target in (
         (1.5, functional.binary_cross_entropy_with_logits, seen.open, views.open),
         (0.3, functional.binary_cross_entropy_with_logits, seen.free, views.free),

@@ -145,6 +145,14 @@ def test_a_wrong_turn_keeps_the_route_as_far_as_its_last_fork_and_takes_the_othe
     assert put_right(find_way(policy, failed.first(30)), navigator.steering) is None
 
 
+def test_a_fork_seen_only_before_the_scope_moved_is_not_blamed(drive):
+    policy = new_navigator(drive.trial.robot)
+    way = find_way(policy, drive)
+    choices = torch.zeros_like(way.choices)
+    choices[0, 0] = 1
+    assert put_right(replace(way, aims=way.aims + 1, choices=choices), navigator_of(policy).steering) is None
+
+
 def test_a_route_that_had_a_stop_keeps_one_although_no_trial_came_to_rest(drive):
     policy = new_navigator(drive.trial.robot)
     moving = drive.first(len(drive) // 2)

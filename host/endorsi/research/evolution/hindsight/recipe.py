@@ -40,7 +40,8 @@ FRAMES_FOR_OTHERS = 80  # of each trial
 def hindsight(evidence: Evidence) -> Lesson:
     chosen, uses = _choose([*evidence.drives, *evidence.all_trials])
     journeys = study(chosen)
-    policy = new_navigator(evidence.robot, like=evidence.policy)
+    delay_ms = chosen[0].recording.header.rig.geometry.delay_ms
+    policy = new_navigator(evidence.robot, evidence.policy, delay_ms)
     navigator = navigator_of(policy)
     response = identify(journeys)
     response.teach(navigator.steering)

@@ -29,7 +29,8 @@ def put_right(way: Way, steering: Steering) -> Way | None:
     passed = [
         (first, last)
         for first, last in _forks(way, apart)
-        if apart[first : last + 1].max() > REACHED and inserted_mm[last] < inserted_mm[-1] - NOTICED_AFTER_MM
+        if apart[first : last + 1].max() > REACHED
+        and inserted_mm[0] < inserted_mm[last] < inserted_mm[-1] - NOTICED_AFTER_MM
     ]
     if not passed:
         return None

@@ -5,7 +5,7 @@ import math
 from endorsi.evidence.candidates import Candidate, Manifest, check_new_name
 from endorsi.evidence.workspace import Workspace
 from endorsi.robot.rigs import Rig
-from endorsi.training.perceiving import navigator_of, new_navigator
+from endorsi.training.perceiving import new_navigator
 from endorsi.training.policies import freeze_policy
 from endorsi_models.navigator.shipped import perception_of
 from endorsi_models.policy import build
@@ -16,9 +16,7 @@ def make_starter(
 ) -> Candidate:
     """With the weights that come with EndoRSI, or with `steps`, trained from nothing as those were."""
     check_new_name(workspace, name)
-    policy, losses = new_navigator(rig.robot), []
-    # To steer as if the delay were shorter than it is would ring.
-    navigator_of(policy).steering.delay_s.clamp_(min=rig.geometry.delay_ms / 1000)
+    policy, losses = new_navigator(rig.robot, delay_ms=rig.geometry.delay_ms), []
     details: dict[str, object] = {"generation": 1, "policy": policy.spec.kind, "weights": "shipped"}
     if steps:
         # Only this way needs the twin's compiled optics.
