@@ -14,7 +14,7 @@ NO_HINT = (0.0, 0.0)
 
 
 def seeing(*ways, is_open=True, free=False, size=0.1, place=None):
-    """The eye's report of openings at these points, of which the first is on the left and straight on."""
+    """The eye's report of openings at these points, of which the first is on the left, and the main one."""
     shares = peaks(torch.tensor(ways or [NO_HINT]), 0.1)
     sides = torch.zeros(CELLS, 2)
     if len(ways) == 2:
@@ -22,7 +22,7 @@ def seeing(*ways, is_open=True, free=False, size=0.1, place=None):
     return Percept(
         ways=(shares.sum(0) + 1e-9).log()[None],
         sides=sides[None],
-        straight=3 * shares[0][None] / shares[0].max(),
+        main=3 * shares[0][None] / shares[0].max(),
         depth=torch.zeros(1, CELLS),
         open=torch.tensor([9.0 if is_open else -9.0]),
         free=torch.tensor([9.0 if free else -9.0]),
@@ -56,14 +56,6 @@ def test_a_hint_chooses_between_two_openings_and_the_wall_between_is_never_chose
     assert (up, left) == pytest.approx((0, 30 * side), abs=0.5)
 
 
-@pytest.mark.parametrize("side", [1.0, -1.0])
-def test_a_hint_that_was_let_go_early_still_chooses_at_the_fork(side):
-    flight = Flight()
-    flight.step(seeing(), hint=(0.0, side))
-    flight.step(seeing(), times=15)
-    assert flight.step(seeing((0.0, 0.4), (0.0, -0.4)))[2] == pytest.approx(30 * side, abs=0.5)
-
-
 def test_the_next_forks_hint_does_not_swerve_it_at_this_one_but_a_change_of_mind_does():
     flight, fork = Flight(), seeing((0.0, 0.4), (0.0, -0.4))
     flight.step(fork, hint=(0.0, -1.0), times=3)
@@ -73,7 +65,7 @@ def test_the_next_forks_hint_does_not_swerve_it_at_this_one_but_a_change_of_mind
     assert remembered(flight.state).aim[1] == pytest.approx(0.4, abs=0.05)
 
 
-def test_with_no_hint_it_goes_straight_on():
+def test_with_no_hint_it_keeps_to_the_main_way():
     assert Flight().step(seeing((0.0, 0.4), (0.0, -0.4)))[2] == pytest.approx(30, abs=0.5)
     assert Flight().step(seeing((0.0, -0.4), (0.0, 0.4)))[2] == pytest.approx(-30, abs=0.5)
 

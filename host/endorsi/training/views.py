@@ -19,7 +19,7 @@ from endorsi_models.navigator.route import turned
 TARGET_SHAPES = {
     "aims": (2, 2),
     "hints": (2, 2),
-    "straighter": (),
+    "main": (),
     "open": (),
     "free": (),
     "size": (),
@@ -35,7 +35,7 @@ class Views(NamedTuple):
     pictures: Tensor  # [N, side, side, 3], 0 to 255
     aims: Tensor  # [N, 2, 2]: two ways on, which are the same where there is no fork
     hints: Tensor  # [N, 2, 2]: the hint that asks for each
-    straighter: Tensor  # [N]: the chance that the first of them is the way straight on
+    main: Tensor  # [N]: the chance that the first of them is the main way, and the second a side branch
     open: Tensor
     free: Tensor
     size: Tensor

@@ -23,9 +23,9 @@ BRAKING_S, CREEP_MM_S = 0.6, 2.0
 SEARCH_S, BACK_AFTER_S, BACK_MM_S = 3.0, 1.0, 3.0
 # A tip swings inwards as it bends, so heading straight for the way on would cut every corner.
 KEEP_OFF = 0.35
-# A person may let go of a hint before its fork is passed, or give the next fork's already. So a hint fades
-# over the first distance, and gives way to an opposite one over the second, or in that time.
-HINT_LASTS_MM, HINT_TURNS_MM, HINT_TURNS_S = 15.0, 8.0, 2.0
+# A person may give the next fork's hint before this fork is passed. So a hint gives way to an opposite one
+# only over this distance, or in this time.
+HINT_TURNS_MM, HINT_TURNS_S = 8.0, 2.0
 MEMORY_SIZES = (1, 1, 4, 4, 2, 1, 1, sum(PASSAGE_SIZES), 2)
 
 
@@ -40,7 +40,7 @@ class Memory(NamedTuple):
     speed_mm_s: Tensor
     search_s: Tensor  # what is left of `SEARCH_S`
     passage: Tensor  # a `Passage`
-    hint: Tensor  # the person's last, fading
+    hint: Tensor  # the person's, as it was followed
     belief: Tensor  # [places, TURNS]
 
 
@@ -60,8 +60,7 @@ def _between(start: Tensor, end: Tensor, share: Tensor) -> Tensor:
 def _held(last: Tensor, hint: Tensor, fed_mm: Tensor, passed_s: Tensor) -> Tensor:
     """The hint to follow, from the one that was followed and the one that is given."""
     kept = torch.exp(-fed_mm / HINT_TURNS_MM - passed_s / HINT_TURNS_S) * ((last * hint).sum() < 0).float()
-    fading = last * torch.exp(-fed_mm / HINT_LASTS_MM)
-    return _between(fading, _between(hint, last, kept), hint.abs().sum().clamp(max=1))
+    return _between(hint, last, kept)
 
 
 class Navigator(Head):

@@ -32,7 +32,7 @@ def points(side: int) -> Tensor:
 class Percept(NamedTuple):
     ways: Tensor  # [B, CELLS]: logits of where to aim, with a peak for each way on
     sides: Tensor  # [B, CELLS, 2]: on which side of its fork the way through each cell lies
-    straight: Tensor  # [B, CELLS]: added to `ways`, this prefers the one that turns least
+    main: Tensor  # [B, CELLS]: added to `ways`, this prefers the wider and straighter to a side branch
     depth: Tensor  # [B, CELLS]: log distance, less its mean. Learning it teaches shape apart from colour.
     open: Tensor  # [B]: logit that a way on is in view
     free: Tensor  # [B]: logit that no wall guides the shaft, as before a panel
@@ -45,9 +45,9 @@ class Percept(NamedTuple):
         return self.ways + HINT_GAIN * (self.sides * hint[:, None]).sum(-1)
 
     def wanted(self, hint: Tensor) -> Tensor:
-        """As `hinted`, for a hint of any length. The less of one there is, the more it means straight on."""
+        """As `hinted`, for a hint of any length. The less of one there is, the more it means the main way."""
         length = (hint.square().sum(1, keepdim=True) + 1e-12).sqrt()
-        return self.hinted(hint / length.clamp(min=1)) + (1 - length).relu() * self.straight
+        return self.hinted(hint / length.clamp(min=1)) + (1 - length).relu() * self.main
 
 
 def peaks(aims: Tensor, sd: float) -> Tensor:

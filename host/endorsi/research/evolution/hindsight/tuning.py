@@ -44,12 +44,12 @@ def labelled(policy: Policy, way: Way, hints: Tensor) -> Views:
     aims = torch.where(right, way.aims, steering.aim(seen.hinted(hints)))
     other = torch.where(torch.from_numpy(chance > 0.8)[:, None], steering.aim(seen.hinted(-hints)), aims)
     both = torch.stack([aims, other], 1)
-    straight_on = (peaks(both, PEAK_SD) @ (seen.ways + seen.straight).softmax(1)[..., None])[..., 0] + 1e-9
+    main = (peaks(both, PEAK_SD) @ (seen.ways + seen.main).softmax(1)[..., None])[..., 0] + 1e-9
     views = Views.of(
         journey.pictures,
         aims=both,
         hints=torch.stack([hints, -hints], 1),
-        straighter=straight_on[:, 0] / straight_on.sum(1),
+        main=main[:, 0] / main.sum(1),
         open=1.0,
         free=seen.free.sigmoid(),
         size=seen.size,

@@ -22,8 +22,8 @@ PLACES, ROLLED, STRAYS = 8, 2, 3
 SAME_PLACE_SD = 0.45  # in radii
 NEAREST_WALL_MM = 1.0
 DEAD_END_MM = 12.0
-# Two ways whose turns differ by less than this are about as straight.
-AS_STRAIGHT_RAD = 0.1
+# A way is rather the main one if it turns less by this, or is wider by this share.
+STRAIGHTER_RAD, WIDER = 0.2, 0.08
 # A deeper view than this, as a logarithm over the mean, may show some other way on.
 FLAT = 1.0
 
@@ -80,14 +80,17 @@ class Lumen:
         pose = glancing(rng, tip, towards, self.downs(leaf)[index], sd_deg).rolled(roll_rad)
         hints = np.array([_hint(rng, pose, side) for side in (first - second, second - first)])
         shot = shoot(camera, self.anatomy, pose, ways, hints)
-        before = self.branches[max(self.branches[pair[0]].parent, 0)].direction
-        turns_rad = np.arccos(np.clip([first @ before, second @ before], -1, 1))
-        shot.straighter = expit((turns_rad[1] - turns_rad[0]) / AS_STRAIGHT_RAD)
+        shot.main = expit(self._mainness(pair[0]) - self._mainness(pair[1]))
         right, down = pose.axes[:2] @ self._room(tip, onwards, radius_mm)
         shot.room = (-down, -right) if shot.open != 0 else (math.nan, math.nan)
         if shot.open == 0 and shot.depth.max() > FLAT:
             shot.open = math.nan
         return shot
+
+    def _mainness(self, branch: int) -> float:
+        own = self.branches[branch]
+        turn_rad = math.acos(min(float(own.direction @ self.branches[max(own.parent, 0)].direction), 1))
+        return math.log(own.radii.mean()) / WIDER - turn_rad / STRAIGHTER_RAD
 
     def _room(self, tip: Doubles, onwards: Doubles, radius_mm: float) -> Doubles:
         """Uphill in clearance, just ahead of the tip, and the longer the nearer the wall is."""

@@ -31,7 +31,7 @@ class Shot:
     hints: Doubles
     open: float
     depth: Floats
-    straighter: float = 0.5
+    main: float = 0.5
     free: float = 0.0
     size: float = math.nan
     room: tuple[float, float] = (0.0, 0.0)
