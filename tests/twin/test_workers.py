@@ -32,6 +32,16 @@ spread(lambda batch: [os.write(1, b"%d\\n" % os.getpid()), time.sleep(3600)], ra
         assert parent.stdout.read() == b""
 
 
+def test_workers_are_born_with_ctrl_c_held_and_the_parent_still_hears_it():
+    code = """
+from signal import SIG_BLOCK, SIGINT, pthread_sigmask
+from endorsi.twin.workers import spread
+held = lambda batch: [SIGINT in pthread_sigmask(SIG_BLOCK, []) for _ in batch]
+print(spread(held, range(4), 2, "test"), held([0]))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == f"{[True] * 4} [False]\n"
+
+
 def test_a_huge_graph_is_loaded_once_whatever_the_number_of_jobs(workspace, monkeypatch):
     candidate = add_candidate(workspace)
     monkeypatch.setattr(policies, "HUGE_BYTES", candidate.size_bytes - 1)

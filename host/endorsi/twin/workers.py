@@ -4,10 +4,11 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from itertools import chain
 from math import ceil
+from multiprocessing import resource_tracker
 from typing import TypeVar
 
 import joblib
@@ -40,8 +41,21 @@ def spread(
         initializer=_follow,
         initargs=(os.getpid(),),
     ):
-        batches = joblib.Parallel(jobs, return_as="generator", batch_size=1, max_nbytes=None)(calls)
+        with _holding_ctrl_c():
+            batches = joblib.Parallel(jobs, return_as="generator", batch_size=1, max_nbytes=None)(calls)
         return list(progress(chain.from_iterable(batches), label, len(tasks)))
+
+
+@contextmanager
+def _holding_ctrl_c() -> Iterator[None]:
+    """A process started meanwhile inherits the hold, so Ctrl-C cannot catch it half started."""
+    # Python lifts any hold when it starts this helper, so it comes first.
+    resource_tracker.ensure_running()
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _run_batch(
