@@ -20,6 +20,9 @@ AXIS_SD, MISS_SD = 0.12, 5.0
 SLACK, SAG = 0.022, 3e-5
 # The eye's error, which grows as an opening outgrows the view, and how long one error lasts.
 FAR_SD, NEAR_SD, ERROR_LASTS_S = 0.06, 0.045, 0.4
+# The eye also puts such an opening nearer to the centre than it is. This undoes half of that, since undoing
+# all of it would magnify the error too.
+NEAR_PULL = 0.3
 # The opening is held off centre by at most this share of its size. Any more would bend too far while the miss
 # is still unsure, and taking a bend back goes through all the slack.
 MOST_LEAD = 0.28
@@ -49,7 +52,7 @@ class Heading(NamedTuple):
 
     def seeing(self, aim: Tensor, size: Tensor, for_s: Tensor) -> "Heading":
         estimate, doubt = self.estimate.reshape(2, 2), self.doubt.reshape(2, 2)
-        sight = torch.cat([torch.ones(1), size])[None]
+        sight = torch.cat([torch.ones(1), size])[None] / (1 + NEAR_PULL * size**4)
         noise = (FAR_SD + NEAR_SD * size**4) ** 2 * ERROR_LASTS_S / (for_s + 1e-6)
         shared = doubt @ sight.T
         gain = shared / (sight @ shared + noise)

@@ -16,11 +16,11 @@ from endorsi.evidence.candidates import frozen_names, load_candidate
 from endorsi.evidence.recordings import open_recording
 from endorsi.evidence.trials import Label, list_trials
 from endorsi.evidence.workspace import Workspace
-from endorsi.research.evolution.hindsight import examination, recipe, routes
+from endorsi.research.evolution.hindsight import examination, recipe, routes, tuning
 from endorsi.research.evolution.hindsight.journey import study
 from endorsi.research.evolution.hindsight.recipe import hindsight
 from endorsi.research.evolution.hindsight.response import identify
-from endorsi.research.evolution.hindsight.ways import find_way, follow
+from endorsi.research.evolution.hindsight.ways import Way, find_way, follow
 from endorsi.research.evolution.hindsight.wrong_turns import put_right
 from endorsi.research.evolution.lineage import Options, evolve, picture_file
 from endorsi.research.evolution.recipe import Evidence, NoBetter
@@ -175,6 +175,15 @@ def test_a_click_outweighs_the_eye(drive):
     clicked = replace(drive, trial=replace(drive.trial, label=label))
     aim = find_way(new_navigator(drive.trial.robot), clicked).aims[20]
     assert aim.tolist() == pytest.approx([0.4, -0.6], abs=0.2)
+
+
+def test_at_a_panel_the_eye_is_taught_its_own_centre_of_a_far_opening_and_none_of_a_near_one(drive):
+    views = [seeing((0.3, 0.0), free=True, size=size) for size in (0.3, 0.9)]
+    seen = Percept(*map(torch.cat, zip(*views, strict=True)))
+    way = Way(drive.first(2), seen, aims=torch.tensor([[0.2, 0.0]] * 2), choices=torch.zeros(2, 2))
+    far, near = tuning.labelled(new_navigator(drive.trial.robot), way, torch.zeros(2, 2)).aims
+    assert far.flatten().tolist() == pytest.approx([0.3, 0, 0.3, 0], abs=0.03)
+    assert near.isnan().all()
 
 
 def test_the_opening_that_stays_in_view_was_the_way_even_while_the_driver_looked_into_the_other():

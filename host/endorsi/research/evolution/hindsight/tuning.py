@@ -1,5 +1,6 @@
 """Accustoms the eye to a lab's own scene: the ways that its trials took, and walls at which to stop."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,6 +12,7 @@ from endorsi.training.disguises import Disguises
 from endorsi.training.perceiving import navigator_of, perceive, teach_eye
 from endorsi.training.views import Views, joined
 from endorsi.training.walls import invented_walls
+from endorsi_models.navigator.passage import NEAR_SIZE
 from endorsi_models.navigator.perception import SIDE_PX, Eye, peaks
 from endorsi_models.navigator.steering import PEAK_SD
 from endorsi_models.policy import Policy
@@ -44,10 +46,15 @@ def labelled(policy: Policy, way: Way, hints: Tensor) -> Views:
     aims = torch.where(right, way.aims, steering.aim(seen.hinted(hints)))
     other = torch.where(torch.from_numpy(chance > 0.8)[:, None], steering.aim(seen.hinted(-hints)), aims)
     both = torch.stack([aims, other], 1)
+    # Where a trial went through the opening that the eye sees in a panel, the eye knows its centre best.
+    # It misplaces a near one, though, and must not learn that.
+    centres, sizes = steering.aim(seen.ways), seen.size.exp()
+    at_panel = (seen.free > 0) & torch.from_numpy(chance > 0.8) & ((aims - centres).norm(dim=1) < sizes)
+    centres[sizes > NEAR_SIZE] = math.nan
     main = (peaks(both, PEAK_SD) @ (seen.ways + seen.main).softmax(1)[..., None])[..., 0] + 1e-9
     views = Views.of(
         journey.pictures,
-        aims=both,
+        aims=torch.where(at_panel[:, None, None], centres[:, None], both),
         hints=torch.stack([hints, -hints], 1),
         main=main[:, 0] / main.sum(1),
         open=1.0,
