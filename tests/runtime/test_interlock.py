@@ -10,9 +10,9 @@ from endorsi.runtime.interlock import POLL_S, announce_armed, standing_aside
 from tests.builders import wait_for
 
 
-@pytest.mark.parametrize("command", ["compose", "evolve", "train"])
+@pytest.mark.parametrize("command", ["candidate check", "compose", "evolve", "train"])
 def test_a_long_command_waits_while_a_trial_is_armed(workspace, command):
-    words = ["-w", workspace.root, command, "--absent"]
+    words = ["-w", workspace.root, *command.split(), "--absent"]
     with announce_armed():
         process = subprocess.Popen(
             [sys.executable, "-m", "endorsi", *words], stderr=subprocess.PIPE, text=True

@@ -67,6 +67,7 @@ GROUPS = {
 RESEARCH_PARTS = tuple(f"endorsi.{part}" for part in ("data", "preflight", "research", "studies", "training"))
 # These would take the cores from a trial, so they wait while one is armed on this machine.
 LONG_COMMANDS = {
+    "candidate check",
     "candidate quantise",
     "compose",
     "data collect",
