@@ -111,11 +111,13 @@ def test_only_an_approach_to_a_large_opening_earns_a_short_blind_advance():
     assert blind_mm(100, size=0.4) == blind_mm(20, size=0.8) == 0
 
 
-def test_a_person_who_bends_away_ends_a_blind_advance():
+@pytest.mark.parametrize("frames", [2, 25])
+@pytest.mark.parametrize("change", [(0, 20, 0), (-8, 0, 0)])
+def test_a_person_who_bends_or_backs_away_ends_a_blind_advance(frames, change):
     flight = Flight()
     flight.step(seeing(free=True, size=0.8), times=33)
-    assert flight.step(seeing(is_open=False), times=25)[0] > 0
-    flight.position[1] += 20
+    assert flight.step(seeing(is_open=False), times=frames)[0] > 0
+    flight.position += torch.tensor(change)
     assert flight.step(seeing(is_open=False), times=2)[0] == 0
 
 

@@ -127,7 +127,9 @@ class Navigator(Head):
         advance, believed, steer = (ramp(chance, edges) for edges in (ADVANCE_FROM, BELIEVE_FROM, STEER_FROM))
         ways = self.steering.held_on(percept.wanted(hint[None]), last.aim, last.search_s / SEARCH_S)
         aim = _between(last.aim, self.steering.aim(ways)[0], steer)
-        passage, to_panel = passing(self.steering, last.passage, percept, aim, believed, passed_s, moved)
+        passage, to_panel = passing(
+            self.steering, last.passage, percept, aim, believed, passed_s, moved, position
+        )
         in_lumen = self.steering.error_deg(aim + KEEP_OFF * percept.room[0])
         error_deg = _between(in_lumen, to_panel, passage.free)
         motion = self.steering.motion(error_deg[None], passage.size, seen[None], pending[None])[0]

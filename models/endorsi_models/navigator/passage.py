@@ -16,8 +16,8 @@ from endorsi_models.navigator.steering import Steering
 # After an opening has been watched for so long, the scope may enter it: at the larger of these sizes, or
 # when the eye loses it beyond the smaller. It then holds its bend, and goes on blind.
 WATCHED_S, NEAR_SIZE, ENTERING_SIZE, ENTERING_DEG = 1.5, 0.6, 1.9, 12.0
-THROUGH_MM_S, SETTLED_MM = 5.0, 3.0
-PASSAGE_SIZES = (1, 1, 1, 1, sum(HEADING_SIZES))
+THROUGH_MM_S = 5.0
+PASSAGE_SIZES = (1, 1, 1, 1, 3, sum(HEADING_SIZES))
 
 
 class Passage(NamedTuple):
@@ -25,6 +25,7 @@ class Passage(NamedTuple):
     size: Tensor  # the opening's radius in half-sides, or zero in a lumen
     aimed: Tensor  # 1 while it is near, and aimed at
     through_mm: Tensor  # what is left of the blind advance
+    held_deg: Tensor  # the bends and the roll with which that began
     heading: Tensor  # a `Heading`
 
     @property
@@ -40,6 +41,7 @@ def passing(
     believed: Tensor,
     passed_s: Tensor,
     moved: Tensor,
+    position: Tensor,
 ) -> tuple[Passage, Tensor]:
     """The next `Passage` after the one in `state`, and the bending that would aim at its opening."""
     last = Passage._make(torch.split(state, list(PASSAGE_SIZES)))
@@ -53,10 +55,11 @@ def passing(
 
     entering = last.aimed * ((size > ENTERING_SIZE) | (sure < 0.8)).float()
     through_mm = torch.maximum((last.through_mm - moved[0].abs()).relu(), steering.through_mm * entering)
-    # By now its own last bending has shown, so any more is a person's, who may be facing elsewhere.
-    taken_over = (through_mm < steering.through_mm - SETTLED_MM) & (moved[1:].abs().sum() - moved[0] > 0)
+    held_deg = torch.where(last.through_mm > 0, last.held_deg, position[1:])
+    # It neither bends nor retreats meanwhile, so a person has, and may be facing elsewhere.
+    taken_over = ((position[1:] - held_deg).square().sum() > ENTERING_DEG**2) | (moved[0] < -0.01)
     through_mm = through_mm * (1 - taken_over.float())
     outside = (through_mm == 0).float()
     aimed = (watched_s > WATCHED_S) & (size > NEAR_SIZE) & (error_deg.square().sum() < ENTERING_DEG**2)
-    passage = Passage(watched_s * outside, size, aimed.float() * outside, through_mm, torch.cat(heading))
-    return passage, error_deg
+    watched_s, aimed = watched_s * outside, aimed.float() * outside
+    return Passage(watched_s, size, aimed, through_mm, held_deg, torch.cat(heading)), error_deg
