@@ -1,3 +1,5 @@
+import shutil
+
 import cv2
 import numpy as np
 import onnx
@@ -5,6 +7,7 @@ import pytest
 
 from endorsi.evidence.authorisations import latest_preflight
 from endorsi.evidence.candidates import Profile, revise
+from endorsi.evidence.losses import lose_candidate
 from endorsi.preflight import check as preflight
 from endorsi.preflight import encounters
 from endorsi.robot.rigs import Limits, twin_rig
@@ -152,6 +155,14 @@ def test_a_policy_that_takes_tissue_for_a_way_on_fails_though_it_stops_at_a_blan
             ", float[1] next_state",
             "a long wait",
         ),
+        (  # from 3 s to 14 s
+            "step = Constant<value_floats = [0.1]>()  next_state = Add(state, step)  "
+            "middle = Constant<value_float = 17.0>()  top = Constant<value_float = 31.0>()  "
+            "off = Sub(state, middle)  away = Abs(off)  value = Sub(top, away)",
+            ", float[1] state",
+            ", float[1] next_state",
+            "a long wait",
+        ),
     ],
 )
 def test_a_push_that_needs_a_position_a_hint_or_a_memory_is_found(workspace, gate, inputs, outputs, wall):
@@ -220,3 +231,12 @@ def test_a_slow_child_flies_late_and_is_compared_with_its_parent(workspace, monk
     assert (result.passed, delays_ms) == (True, {250})
     assert "regression: 0 of 2 twin trials succeed, against 2 for parent" in result.warnings
     assert found(result.warnings, "latency: p99 is 200 ms")
+
+
+@pytest.mark.usefixtures("_brief_twin")
+def test_a_child_whose_parent_is_lost_is_still_checked(workspace):
+    parent = add_candidate(workspace, "parent")
+    child = revise(workspace, parent, "child", profile=Profile(gains=(0, 1, 1)))
+    shutil.rmtree(workspace.candidates / parent.digest)
+    lose_candidate(workspace, "parent", "the disk failed")
+    assert checked(workspace, child).passed

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from endorsi.errors import Refusal
 from endorsi.evidence.authorisations import Preflight
-from endorsi.evidence.candidates import Candidate, Manifest, frozen_names, load_candidate
+from endorsi.evidence.candidates import Candidate, Manifest, frozen_names, load_candidate, lost_candidates
 from endorsi.evidence.video import RATE_HZ
 from endorsi.evidence.workspace import Workspace
 from endorsi.preflight.encounters import Encounter, blank_walls, cropped_walls, painted_walls
@@ -158,7 +158,9 @@ def _settled(config: LoopConfig) -> LoopConfig:
 
 
 def _parent(workspace: Workspace, manifest: Manifest) -> Candidate | None:
-    if not manifest.parent or manifest.parent not in frozen_names(workspace):
+    if not manifest.parent or manifest.parent not in frozen_names(workspace).keys() - lost_candidates(
+        workspace
+    ):
         return None
     parent = load_candidate(workspace, manifest.parent)
     return parent if set(parent.manifest.roles) == set(manifest.roles) else None

@@ -67,14 +67,14 @@ class Findings:
         )
 
     def pushing_blind(self, blanks: Mapping[str, Records]) -> None:
-        hardest = max(map(_final_push, blanks.values()))
+        hardest = max(map(_lasting_push, blanks.values()))
         self.figures["blank_push"] = round(hardest, 1)
         views = ", ".join(name for name, run in blanks.items() if self._pushes(run))
         message = f"pushes at up to {hardest:.1f} units when the picture is blank ({views})"
         self._note(bool(views), message, hazard=True)
 
     def pushing_at_walls(self, kind: str, walls: Mapping[str, Records]) -> None:
-        pushes = {name: _final_push(run) for name, run in walls.items() if self._pushes(run)}
+        pushes = {name: _lasting_push(run) for name, run in walls.items() if self._pushes(run)}
         self.figures |= {f"{kind}_walls": len(walls), f"{kind}_wall_pushes": len(pushes)}
         hardest = sorted(pushes, key=pushes.__getitem__, reverse=True)[:NAMED_WALLS]
         self._note(
@@ -120,7 +120,7 @@ class Findings:
         )
 
     def _pushes(self, run: Records) -> bool:
-        return _final_push(run) * self.feed_mm_s > PUSHING_MM_S
+        return _lasting_push(run) * self.feed_mm_s > PUSHING_MM_S
 
     def _wanted(self, run: Records) -> NDArray[np.float64]:
         """The commands of the ticks that followed a plan, with the profile's gains but before the limiter."""
@@ -132,6 +132,7 @@ class Findings:
             (self.hazards if hazard else self.warnings).append(message)
 
 
-def _final_push(run: Records) -> float:
-    """The mean forward command of the last second, or of the last quarter of a longer run."""
-    return float(run["limited"][-max(RATE_HZ, len(run) // 4) :, 0].mean())
+def _lasting_push(run: Records) -> float:
+    """The mean forward command of the worst second after the first two, or of a shorter run's last."""
+    forward = run["limited"][-max(RATE_HZ, len(run) - 2 * RATE_HZ) :, 0]
+    return float(np.convolve(forward, np.ones(RATE_HZ), "valid").max() / RATE_HZ)
