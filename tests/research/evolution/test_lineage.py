@@ -182,3 +182,9 @@ def test_a_first_generations_profile_finds_each_axis_by_role(workspace):
     add_trial(workspace, None, ticks=12, kind="simulator", rig=rig, hands=12)
     profile = evolve(workspace, None, untaught, "first", Options(profile="revised")).child.manifest.profile
     assert (profile.gains, profile.biases) == ((1, 1.3, 1.5), (0, 0, -0.048))
+
+
+def test_physical_trials_stay_in_the_order_in_which_they_ran(workspace):
+    parent = add_candidate(workspace)
+    ran = [add_trial(workspace, parent, kind="physical", seed=seed) for seed in (9, 1, 5)]
+    assert [entry.id for entry in lineage._entries(workspace, parent, Options())] == ran

@@ -154,8 +154,13 @@ def _entries(workspace: Workspace, parent: Candidate | None, options: Options) -
         named = {entry.arming.conditions.scene for entry in first} - {None}
         drives = [entry for entry in drives if entry in first or entry.arming.conditions.scene in named]
     age = list(frozen_names(workspace))
-    entries.sort(key=lambda entry: (age.index(str(entry.arming.digest)), entry.arming.conditions.seed))
-    return [*drives, *entries]
+
+    def place(entry: TrialEntry) -> tuple[int, int | None]:
+        # Physical trials run one at a time, and their seeds are random.
+        arming = entry.arming
+        return age.index(str(arming.digest)), 0 if arming.kind == "physical" else arming.conditions.seed
+
+    return [*drives, *sorted(entries, key=place)]
 
 
 def _kind(parent: Candidate | None, entries: Sequence[TrialEntry]) -> Kind | None:

@@ -18,6 +18,7 @@ from endorsi.evidence.trials import Label, list_trials
 from endorsi.evidence.workspace import Workspace
 from endorsi.research.evolution.hindsight import examination, recipe, routes, tuning
 from endorsi.research.evolution.hindsight.journey import study
+from endorsi.research.evolution.hindsight.pace import learn_pace
 from endorsi.research.evolution.hindsight.recipe import hindsight
 from endorsi.research.evolution.hindsight.response import identify
 from endorsi.research.evolution.hindsight.ways import Way, find_way, follow
@@ -99,7 +100,7 @@ def test_a_child_learns_from_rescues_and_the_first_drive_and_says_what_it_left(e
 def test_bare_failures_give_no_child(endorsi, workspace, gen1):
     authorise(workspace, gen1, rig_for("airway", None), 1, "operator-1")
     run_trials(gen1, "airway", Seeds("training", 1, 1), ROUTE, record=workspace, jobs=1, time_limit_s=2)
-    assert "Take over when a trial goes wrong" in endorsi("evolve", "gen1", "--name", "gen2").err
+    assert "Take over and bring a trial to its goal" in endorsi("evolve", "gen1", "--name", "gen2").err
     assert list(frozen_names(workspace).values()) == ["gen1"]
 
 
@@ -175,6 +176,19 @@ def test_a_click_outweighs_the_eye(drive):
     clicked = replace(drive, trial=replace(drive.trial, label=label))
     aim = find_way(new_navigator(drive.trial.robot), clicked).aims[20]
     assert aim.tolist() == pytest.approx([0.4, -0.6], abs=0.2)
+
+
+def test_a_click_is_not_moved_to_a_frame_of_another_pose(drive):
+    label = Label(outcome="F", click=(int(drive.numbers[60]), 0.8, 0.3))
+    clicked = replace(drive, trial=replace(drive.trial, label=label))
+    assert (clicked.click, clicked.first(30).click) == ((60, 0.8, 0.3), None)
+
+
+def test_with_no_drive_at_hand_a_child_keeps_its_parents_slow_pace(drive):
+    policy, parents = new_navigator(drive.trial.robot), Steering(ROLES)
+    parents.cruise_mm_s.fill_(2.5)
+    learn_pace(navigator_of(policy).steering, [], parents)
+    assert navigator_of(policy).steering.cruise_mm_s == 2.5
 
 
 def test_at_a_panel_the_eye_is_taught_its_own_centre_of_a_far_opening_and_none_of_a_near_one(drive):

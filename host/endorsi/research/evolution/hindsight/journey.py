@@ -108,11 +108,17 @@ class Journey:
 
     @property
     def click(self) -> Click | None:
-        """The label's, in the nearest of these frames."""
+        """The label's, in the nearest of these frames, if the scope was in the same pose there."""
         if self.trial.label is None or self.trial.label.click is None:
             return None
         number, x, y = self.trial.label.click
-        return int(np.abs(self.numbers - number).argmin()), x, y
+        nearest, recording = int(np.abs(self.numbers - number).argmin()), self.trial.recording
+        if self.numbers[0] <= number <= self.numbers[-1]:
+            return nearest, x, y
+        first_s, last_s = sorted(recording.frame_times_s[[number, self.numbers[nearest]]])
+        ticks = recording.ticks
+        moved = ticks["limited"][(ticks["time_s"] >= first_s + STEP_S) & (ticks["time_s"] < last_s)].any()
+        return None if moved else (nearest, x, y)
 
 
 def frame_numbers(trial: Trial) -> NDArray[np.int64]:

@@ -14,7 +14,9 @@ from endorsi_models.navigator.steering import Steering
 THROUGH_MARGIN, MOST_THROUGH_MM = 1.15, 35.0
 
 
-def learn_pace(steering: Steering, ways: Sequence[Way]) -> None:
+def learn_pace(steering: Steering, ways: Sequence[Way], parents: Steering | None) -> None:
+    if parents is not None:
+        steering.cruise_mm_s.copy_(parents.cruise_mm_s)
     good = [way for way in ways if way.journey.succeeded and way.journey.advancing.any()]
     paces = [(way.journey.trial.by_hand, way.journey.speeds_mm_s[way.journey.advancing]) for way in good]
     if driven := [speeds for by_hand, speeds in paces if by_hand]:

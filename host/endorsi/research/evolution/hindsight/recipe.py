@@ -25,6 +25,7 @@ from endorsi.research.evolution.trial import Trial
 from endorsi.training.perceiving import navigator_of, new_navigator
 from endorsi.training.samples import Draw, Samples, evenly, join
 from endorsi.training.views import Views, joined
+from endorsi_models.navigator.head import Navigator
 from endorsi_models.navigator.perception import SIDE_PX
 from endorsi_models.policy import Policy
 from endorsi_models.spec import PolicySpec
@@ -49,7 +50,8 @@ def hindsight(evidence: Evidence) -> Lesson:
     ways = [put_right(way, navigator.steering) or way if way.journey.went_wrong else way for way in ways]
     showing = _showing_a_route(ways)
     _check_news(evidence, ways, showing)
-    learn_pace(navigator.steering, ways)
+    parent = _parents_navigator(evidence)
+    learn_pace(navigator.steering, ways, parent.steering if parent else None)
 
     learned = routes.learn_route(policy, showing, _parent_stops(evidence)) if showing else routes.Learned()
     hints = {way.journey.trial.id: torch.from_numpy(way.journey.hints).float() for way in ways}
@@ -76,6 +78,8 @@ def hindsight(evidence: Evidence) -> Lesson:
         note = f"the way on in {len(labels[trial.id].pictures)} of {len(way.journey)} frames"
         note += " before its wrong turn" * way.put_right
         note += ", and the route" * (trial.id in on_route) + "; it took another route" * (trial.id in strayed)
+        if trial.label and trial.label.click and not way.journey.click:
+            note += "; its click is unused, since that frame is not on the way in"
         uses.append(Use(trial.id, "hindsight", note, warning=trial.id in strayed and not way.put_right))
     route = _describe_route(learned, ways)
     return Lesson(
@@ -123,9 +127,14 @@ def _choose(trials: Sequence[Trial]) -> tuple[list[Trial], list[Use]]:
     return chosen, uses
 
 
-def _parent_stops(evidence: Evidence) -> bool:
+def _parents_navigator(evidence: Evidence) -> Navigator | None:
     parent = evidence.policy
-    return parent is not None and parent.spec.kind == "navigator" and navigator_of(parent).route.stops
+    return navigator_of(parent) if parent is not None and parent.spec.kind == "navigator" else None
+
+
+def _parent_stops(evidence: Evidence) -> bool:
+    parent = _parents_navigator(evidence)
+    return parent is not None and parent.route.stops
 
 
 def _check_news(evidence: Evidence, ways: Sequence[Way], showing: Sequence[Way]) -> None:
@@ -148,14 +157,13 @@ def _check_news(evidence: Evidence, ways: Sequence[Way], showing: Sequence[Way])
         way.journey.trial.id for way in (showing[:1] if showing and showing[0].put_right else showing)
     }
     if not any(
-        journey.trial.id in own
-        and (journey.succeeded or journey.by_hand.any() or journey.click or journey.trial.id in on_route)
+        journey.trial.id in own and (journey.succeeded or journey.click or journey.trial.id in on_route)
         for journey in (way.journey for way in ways)
     ):
         raise NoBetter(
             "every trial failed, and none says what would have been right, so a child would be no better. "
-            "Take over when a trial goes wrong, click on the right opening when you label it, or drive the "
-            "route once with `endorsi teleop`."
+            "Take over and bring a trial to its goal, click on the right opening when you label one, or "
+            "drive the route once with `endorsi teleop`."
         )
 
 
