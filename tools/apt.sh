@@ -12,6 +12,7 @@ done
 echo "Installing system packages with apt-get:$missing"
 [ "$(id -u)" = 0 ] && root=env || root=sudo
 $root apt-get update -qq &&
-    $root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $missing && exit 0
+    $root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
+        -o DPkg::Lock::Timeout=300 $missing && exit 0
 echo "Could not install:$missing" >&2
 [ "${CI:-}" != true ]
