@@ -25,11 +25,15 @@ from endorsi.research.evolution.hindsight.ways import Way, find_way, follow
 from endorsi.research.evolution.hindsight.wrong_turns import put_right
 from endorsi.research.evolution.lineage import Options, evolve, picture_file
 from endorsi.research.evolution.recipe import Evidence, NoBetter
+from endorsi.research.evolution.starter.lumens import Lumen, draw_group
+from endorsi.research.evolution.starter.shots import as_views
 from endorsi.research.evolution.trial import Trial
-from endorsi.training.perceiving import navigator_of, new_navigator
+from endorsi.training.perceiving import navigator_of, new_navigator, perceive
+from endorsi.twin.anatomy.airways import bronchial_tree
 from endorsi.twin.envs import rig_for
 from endorsi.twin.seeds import Seeds
 from endorsi.twin.trials import run_trials
+from endorsi_models.navigator.head import ADVANCE_FROM
 from endorsi_models.navigator.perception import MAP_SIDE, Percept, points
 from endorsi_models.navigator.steering import ROLES, Steering
 from tests.builders import add_trial
@@ -198,6 +202,17 @@ def test_at_a_panel_the_eye_is_taught_its_own_centre_of_a_far_opening_and_none_o
     far, near = tuning.labelled(new_navigator(drive.trial.robot), way, torch.zeros(2, 2)).aims
     assert far.flatten().tolist() == pytest.approx([0.3, 0, 0.3, 0], abs=0.03)
     assert near.isnan().all()
+
+
+@pytest.mark.slow
+def test_an_eye_tuned_to_one_airway_still_sees_the_way_on_in_other_tissue(drive):
+    policy = new_navigator(drive.trial.robot)
+    views = tuning.labelled(policy, find_way(policy, drive), torch.zeros(len(drive), 2))
+    tuning.tune(policy, views, views.pictures[:0], tuning.STEPS, seed=0)
+    rng, lumen = np.random.default_rng(0), Lumen(bronchial_tree(5, 2.0))
+    others = as_views([shot for _ in range(30) for shot in draw_group(rng, lumen, lumen).shots])
+    chance = perceive(policy, others.pictures[others.open == 1]).open.sigmoid()
+    assert (chance > ADVANCE_FROM[1]).float().mean() > 0.965
 
 
 def test_the_opening_that_stays_in_view_was_the_way_even_while_the_driver_looked_into_the_other():

@@ -18,7 +18,7 @@ from endorsi_models.navigator.steering import PEAK_SD
 from endorsi_models.policy import Policy
 
 STEPS, LEARNING_RATE = 250, 4e-4
-WAYS, WALLS = 44, 20  # in a batch
+WAYS, RELINED, WALLS = 44, 14, 20  # in a batch
 INVENTED_WALLS, EVERY_WALL = 1500, 0.05
 # A policy may have pushed on blindly, so its word counts only where the eye half agrees.
 DOUBTFUL = 0.2
@@ -81,6 +81,8 @@ def tune(policy: Policy, views: Views, own_walls: Tensor, steps: int, seed: int)
             torch.from_numpy(rng.uniform(1, MOST_ZOOM, WAYS)).float(),
             torch.from_numpy(rng.normal(0, SHIFT_SD, (WAYS, 2))).float(),
         )
+        linings = invented[rng.integers(len(invented), size=RELINED)]
+        ways.pictures[:RELINED] = _relined(ways.pictures[:RELINED], linings)
         stops = walls.take(torch.from_numpy(rng.choice(len(tempting), WALLS, p=tempting / tempting.sum())))
         batch = joined([ways, stops]).flipped(*(rng.random(3) < 0.5).tolist())
         return batch._replace(pictures=disguised(batch.pictures)), None
@@ -92,3 +94,10 @@ def tune(policy: Policy, views: Views, own_walls: Tensor, steps: int, seed: int)
     return teach_eye(
         policy, parameters, source, steps=steps, learning_rate=LEARNING_RATE, seed=seed, label="Learning"
     )
+
+
+def _relined(pictures: Tensor, walls: Tensor) -> Tensor:
+    """Each picture's light and shade, on a wall's tissue. Were strange tissue seen only on walls, the eye
+    would learn to doubt every way on that is not lined like the lab's."""
+    shade = pictures.mean(3, keepdim=True)
+    return ((walls + 8.0) * shade / shade.mean((1, 2), keepdim=True).clamp(min=1)).clamp(max=255)
