@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
@@ -12,7 +13,7 @@ from endorsi.progress import progress
 from endorsi.robot.robot import Robot
 from endorsi.training.views import Views
 from endorsi_models.navigator.head import Navigator
-from endorsi_models.navigator.perception import HINT_GAIN, Percept, peaks
+from endorsi_models.navigator.perception import HINT_GAIN, Eye, Percept, peaks
 from endorsi_models.navigator.shipped import WEIGHTS, navigator_spec, perception_of
 from endorsi_models.policy import Policy, build
 from endorsi_models.training import keep_freed_memory, prefers_bf16
@@ -52,6 +53,19 @@ def perceive(policy: Policy, pictures: Tensor) -> Percept:
     """Of any number of pictures, [N, side, side, 3]."""
     parts = [_look(policy, some) for some in torch.split(pictures, 128)]
     return Percept(*(torch.cat(same) for same in zip(*parts, strict=True)))
+
+
+def temptation(policy: Policy, walls: Tensor) -> NDArray[np.float64]:
+    """How much each looks like a way on. The few that do, such as a round stain, have the most to teach."""
+    return perceive(policy, walls).open.sigmoid().double().numpy()
+
+
+def last_layers(policy: Policy) -> list[nn.Parameter]:
+    """All but those that describe a place, on which a route relies to know another specimen."""
+    assert isinstance(policy.encoder, Eye)
+    reading = navigator_of(policy).reading
+    layers = (policy.encoder.rising, reading.cell, reading.scene)
+    return [parameter for layer in layers for parameter in layer.parameters()]
 
 
 def teach_eye(

@@ -1,7 +1,6 @@
 """Accustoms the eye to a lab's own scene: the ways that its trials took, and walls at which to stop."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -9,11 +8,11 @@ from torch import Tensor
 
 from endorsi.research.evolution.hindsight.ways import Way
 from endorsi.training.disguises import Disguises
-from endorsi.training.perceiving import navigator_of, perceive, teach_eye
+from endorsi.training.perceiving import last_layers, navigator_of, teach_eye, temptation
 from endorsi.training.views import Views, joined
 from endorsi.training.walls import invented_walls
 from endorsi_models.navigator.passage import NEAR_SIZE
-from endorsi_models.navigator.perception import SIDE_PX, Eye, peaks
+from endorsi_models.navigator.perception import SIDE_PX, peaks
 from endorsi_models.navigator.steering import PEAK_SD
 from endorsi_models.policy import Policy
 
@@ -66,13 +65,11 @@ def labelled(policy: Policy, way: Way, hints: Tensor) -> Views:
 
 
 def tune(policy: Policy, views: Views, own_walls: Tensor, steps: int, seed: int) -> list[float]:
-    """The layers that describe a place stay as they are, so that a route still knows another specimen."""
     rng = np.random.default_rng(seed)
     disguised = Disguises(rng, SIDE_PX)
     invented = torch.from_numpy(invented_walls(rng, INVENTED_WALLS, SIDE_PX))
     walls = Views.of(torch.cat([invented, own_walls]), open=0.0)
-    # The few walls that look like a way on, such as one with a round stain, have the most to teach.
-    tempting = perceive(policy, walls.pictures).open.sigmoid().double().numpy() + EVERY_WALL
+    tempting = temptation(policy, walls.pictures) + EVERY_WALL
     tempting[len(invented) :] *= 2
 
     def source(rng: np.random.Generator) -> tuple[Views, None]:
@@ -87,12 +84,14 @@ def tune(policy: Policy, views: Views, own_walls: Tensor, steps: int, seed: int)
         batch = joined([ways, stops]).flipped(*(rng.random(3) < 0.5).tolist())
         return batch._replace(pictures=disguised(batch.pictures)), None
 
-    assert isinstance(policy.encoder, Eye)
-    reading = navigator_of(policy).reading
-    layers: Sequence[torch.nn.Module] = (policy.encoder.rising, reading.cell, reading.scene)
-    parameters = [parameter for layer in layers for parameter in layer.parameters()]
     return teach_eye(
-        policy, parameters, source, steps=steps, learning_rate=LEARNING_RATE, seed=seed, label="Learning"
+        policy,
+        last_layers(policy),
+        source,
+        steps=steps,
+        learning_rate=LEARNING_RATE,
+        seed=seed,
+        label="Learning",
     )
 
 

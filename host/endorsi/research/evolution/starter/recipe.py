@@ -25,6 +25,7 @@ def make_starter(
         policy.load_state_dict(policy.state_dict() | perception_of(build(policy.spec, seed)))
         gallery = teaching.render(seed, math.ceil(steps / teaching.STEPS_AN_ANATOMY))
         losses = teaching.teach(policy, gallery, steps, seed)
+        losses += teaching.harden(policy, gallery, math.ceil(steps * teaching.HARDENING_SHARE), seed)
         details |= {"weights": "trained here", "steps": steps, "seed": seed}
     return freeze_policy(
         workspace, policy, Manifest(name=name, robot=rig.robot, recipe="starter", details=details), losses

@@ -12,7 +12,7 @@ from endorsi.research.evolution.starter.panels import draw_panel_shots
 from endorsi.research.evolution.starter.shots import Shot, as_views
 from endorsi.research.evolution.starter.tubes import forking_tube, winding_tube
 from endorsi.training.disguises import Disguises
-from endorsi.training.perceiving import teach_eye
+from endorsi.training.perceiving import ViewSource, last_layers, teach_eye, temptation
 from endorsi.training.views import Views, joined
 from endorsi.training.walls import invented_walls
 from endorsi.twin.anatomy.airways import bronchial_tree
@@ -22,8 +22,10 @@ from endorsi.twin.workers import spread
 from endorsi_models.navigator.perception import SIDE_PX
 from endorsi_models.policy import Policy
 
-LEARNING_RATE = 2e-3
-GROUPS, PANELS, WALLS = 4, 12, 16  # in a batch
+LEARNING_RATE, HARDENING_RATE = 2e-3, 4e-4
+GROUPS, PANELS, WALLS, HARD_WALLS = 4, 12, 16, 8  # in a batch
+HARDENING_SHARE = 1 / 18  # as many steps again
+SIFTED_A_STEP, KEPT_A_STEP = 60, 2  # invented walls
 STEPS_AN_ANATOMY = 200
 GROUPS_AN_ANATOMY, PANELS_AN_ANATOMY, SHOTS_A_PANEL, WALLS_AN_ANATOMY = 100, 8, 40, 250
 KINDS = (
@@ -93,6 +95,36 @@ def _specimens(rng: np.random.Generator, number: int) -> list[Lumen]:
 
 
 def teach(policy: Policy, gallery: Gallery, steps: int, seed: int) -> list[float]:
+    source = _batches(gallery, seed)
+    return teach_eye(
+        policy,
+        policy.parameters(),
+        source,
+        steps=steps,
+        learning_rate=LEARNING_RATE,
+        seed=seed,
+        label="Learning",
+    )
+
+
+def harden(policy: Policy, gallery: Gallery, steps: int, seed: int) -> list[float]:
+    """Goes on teaching, with the walls that still look most like a way on added to each batch."""
+    rng = np.random.default_rng([seed, steps])
+    walls = torch.from_numpy(invented_walls(rng, steps * SIFTED_A_STEP, SIDE_PX))
+    worst = np.argsort(-temptation(policy, walls))[: steps * KEPT_A_STEP]
+    source = _batches(gallery, seed, Views.of(walls[worst], open=0.0))
+    return teach_eye(
+        policy,
+        last_layers(policy),
+        source,
+        steps=steps,
+        learning_rate=HARDENING_RATE,
+        seed=seed + 1,
+        label="Hardening",
+    )
+
+
+def _batches(gallery: Gallery, seed: int, hard_walls: Views | None = None) -> ViewSource:
     disguised = Disguises(np.random.default_rng(seed), SIDE_PX)
     size = 2 * PLACES + STRAYS
 
@@ -105,16 +137,10 @@ def teach(policy: Policy, gallery: Gallery, steps: int, seed: int) -> list[float
             gallery.panels.drawn(rng, PANELS),
             gallery.walls.drawn(rng, WALLS),
         ]
+        if hard_walls is not None:
+            parts.append(hard_walls.drawn(rng, HARD_WALLS))
         views = joined(parts).flipped(*(rng.random(3) < 0.5).tolist())
         closeness = torch.block_diag(*gallery.closeness[groups])  # type: ignore[no-untyped-call]
         return views._replace(pictures=disguised(views.pictures)), closeness
 
-    return teach_eye(
-        policy,
-        policy.parameters(),
-        source,
-        steps=steps,
-        learning_rate=LEARNING_RATE,
-        seed=seed,
-        label="Learning",
-    )
+    return source
