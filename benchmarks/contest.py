@@ -40,7 +40,7 @@ from endorsi.twin.simulators import parse_settings
 from endorsi.twin.trials import run_trials, summarise
 
 DATASET = "drives"
-# The best that short runs on tuning seeds found for one core. docs/performance.md says what was tried.
+# A small ACT on small pictures, so that one core can train it. `--act` and `--act-side` try others.
 ACT_SIDE_PX = 64
 ACT_OPTIONS = {
     "batch_size": 32,
