@@ -1,6 +1,7 @@
 """Install the Renode emulator from conda-forge into .tools/renode, unless it is there already."""
 
 import asyncio
+import os
 import shutil
 from pathlib import Path
 
@@ -25,6 +26,8 @@ def main() -> None:
     shutil.rmtree(PREFIX, ignore_errors=True)
     asyncio.run(install())
     COMPLETE.touch()
+    # Rattler's threads may still call into Python, and would crash an interpreter that is shutting down.
+    os._exit(0)
 
 
 if __name__ == "__main__":
