@@ -24,7 +24,7 @@ from endorsi_models.policy import Policy
 
 LEARNING_RATE, HARDENING_RATE = 2e-3, 4e-4
 GROUPS, PANELS, WALLS, HARD_WALLS = 4, 12, 16, 8  # in a batch
-HARDENING_SHARE = 1 / 18  # as many steps again
+HARDENING_SHARE = 1 / 18  # of the teaching steps, added after them
 SIFTED_A_STEP, KEPT_A_STEP = 60, 2  # invented walls
 STEPS_AN_ANATOMY = 200
 GROUPS_AN_ANATOMY, PANELS_AN_ANATOMY, SHOTS_A_PANEL, WALLS_AN_ANATOMY = 100, 8, 40, 250
