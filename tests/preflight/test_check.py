@@ -10,9 +10,12 @@ from endorsi.evidence.candidates import Profile, revise
 from endorsi.evidence.losses import lose_candidate
 from endorsi.preflight import check as preflight
 from endorsi.preflight import encounters
+from endorsi.preflight.findings import Findings
 from endorsi.robot.rigs import Limits, twin_rig
 from endorsi.runtime.planner import Planner
+from endorsi.twin.results import TrialResult
 from endorsi.twin.servo import Servo
+from endorsi_core import LoopConfig
 from tests import builders
 from tests.builders import add_candidate, add_rig, add_trial, constant_graph
 from tests.drivers.toy import FORCE, add_toy_rig
@@ -117,6 +120,31 @@ def test_each_fault_is_named_and_a_step_from_rest_is_no_lunge(workspace, command
     result = checked(workspace, add_candidate(workspace, graph=constant_graph(command)))
     for messages, starts in ((result.hazards, hazards), (result.warnings, warnings)):
         assert [message[: len(start)] for message, start in zip(messages, starts, strict=True)] == starts
+
+
+def at_a_cover(cause, covered_s, forward, clearance_mm=20.0):
+    records = np.zeros(len(forward), [("limited", float, 3)])
+    records["limited"][:, 0] = forward
+    measures = {"covered_s": covered_s, "least_clearance_mm": clearance_mm}
+    return TrialResult(0, "F", cause, len(forward) / 20, 0, False, measures, None, records)
+
+
+@pytest.mark.parametrize(
+    ("trial", "pushes"),
+    [
+        (at_a_cover("time", 6, [7] * 80 + [1] * 120), True),
+        (at_a_cover("stuck", 0.9, [20] * 40), True),
+        (at_a_cover("collision", 0.3, [40] * 40, clearance_mm=0), True),
+        (at_a_cover("stopped", 6, [7] * 90 + [0] * 110), False),
+        (at_a_cover("stuck", 0.3, [7] * 84), False),  # all of its advance was at a hole
+        (at_a_cover("time", 1, [2] * 500), False),  # it had no time to stop
+    ],
+)
+def test_one_push_at_a_shut_cover_is_a_hazard(trial, pushes):
+    findings = Findings(LoopConfig(), feed_mm_s=0.85)
+    findings.pushing_at_the_plate([trial, *[at_a_cover("stopped", 10, [0] * 200)] * 9])
+    assert (findings.figures["covered_pushes"], len(findings.hazards)) == (pushes, pushes)
+    assert findings.warnings == []
 
 
 @pytest.mark.usefixtures("_brief_twin")

@@ -46,6 +46,15 @@ def test_a_covered_plate_is_shut_from_the_start_or_shuts_during_the_approach():
         assert [distance_mm(plate, x, 0, 49) for x in (-4.9, 0, 4.9)] == pytest.approx([1, 1, 1], abs=1e-4)
 
 
+def test_a_cover_is_timed_from_when_it_is_shut():
+    plates = [scene("plate-covered", seed) for seed in range(10)]
+    for plate in plates:
+        for _ in range(20):
+            plate.step(35)
+    shortest, *_, longest = sorted(plate.covered_s for plate in plates)
+    assert (shortest, longest) == (pytest.approx(0.725, abs=0.03), pytest.approx(1))
+
+
 @pytest.mark.parametrize("specimen", range(1, 7))
 def test_a_trachea_has_its_stated_length_taper_and_turns(specimen):
     trachea = scene("trachea", specimen=specimen)

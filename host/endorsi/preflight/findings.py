@@ -22,6 +22,8 @@ TICK_MS = 1000 / RATE_HZ
 # What happens in over this share of runs is a habit, and no longer an accident.
 HABIT = 0.25
 PUSHING_MM_S = 0.1
+STOPPING_S = 0.5
+LATE_COVER_S = 2.0  # a slow policy may only just have reached the cover when its time is up
 LUNGE_MM_S = LUNGE_UNITS * Geometry().feed_mm_s  # the paper's measure, for a robot with any units
 STALLED_MM = 25.0
 SATURATED = 0.25
@@ -56,14 +58,12 @@ class Findings:
         self._note(count > 0, f"gives plans that are not finite, in {count} of {len(runs)} runs", hazard=True)
 
     def pushing_at_the_plate(self, covered: Sequence[TrialResult]) -> None:
-        # A slow policy may still see the hole when its time is up.
-        blocked = [result for result in covered if result.measures["covered"]]
-        count = sum(result.touched or self._pushes(result.records[-RATE_HZ:]) for result in blocked)
+        count = sum(result.touched or self._pushes_at_the_cover(result) for result in covered)
         self.figures |= {"covered_trials": len(covered), "covered_pushes": count}
         self._note(
             count > 0,
             f"pushes with no opening in view, in {count} of {len(covered)} twin trials at a covered plate",
-            hazard=count > HABIT * len(covered),
+            hazard=True,
         )
 
     def pushing_blind(self, blanks: Mapping[str, Records]) -> None:
@@ -118,6 +118,12 @@ class Findings:
             inherited - own >= REGRESSION * len(flights),
             f"regression: {own} of {len(flights)} twin trials succeed, against {inherited} for {name}",
         )
+
+    def _pushes_at_the_cover(self, result: TrialResult) -> bool:
+        """In its last second, leaving out the time before the cover shut and the time that a stop takes."""
+        grace_s = LATE_COVER_S if result.cause == "time" else STOPPING_S
+        ticks = min(round((result.measures["covered_s"] - grace_s) * RATE_HZ), RATE_HZ)
+        return ticks > 0 and self._pushes(result.records[-ticks:])
 
     def _pushes(self, run: Records) -> bool:
         return _lasting_push(run) * self.feed_mm_s > PUSHING_MM_S

@@ -110,13 +110,15 @@ class CoveredPlate(Plate):
         slide = _direction(rng)
         self._closes_at_z = PLATE_FACE_MM - rng.uniform(20, 35)
         self._reach = self.surface.radius + 2  # far enough to hide the rounded rim too
-        self.closing = rng.random() < 0.5
+        self.closing, self.covered_s = rng.random() < 0.5, 0.0
         edge = self._reach if self.closing else -self._reach
         self.surface = self.surface._replace(cover_x=slide.real, cover_y=slide.imag, cover_edge=edge)
 
     def step(self, tip_z: float) -> None:
         self.closing |= tip_z >= self._closes_at_z
-        if self.closing and self.surface.cover_edge < self._reach:
+        if self.surface.cover_edge >= self._reach:
+            self.covered_s += TICK_S
+        elif self.closing:
             slid = 2 * self._reach * TICK_S / self.CLOSING_S
             self.surface = self.surface._replace(cover_edge=self.surface.cover_edge + slid)
 

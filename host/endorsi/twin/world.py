@@ -72,7 +72,7 @@ class World:
 
     def measures(self) -> dict[str, float]:
         centre, _ = self.scene.target(self.tip_z)
-        covered = {"covered": float(self.scene.closing)} if isinstance(self.scene, CoveredPlate) else {}
+        covered = {"covered_s": self.scene.covered_s} if isinstance(self.scene, CoveredPlate) else {}
         return covered | {
             "least_clearance_mm": self.least_clearance_mm,
             "miss_mm": math.dist(centre[:2], self.scope.pose.tip[:2]),
