@@ -24,7 +24,7 @@ from unittest.mock import patch
 import av
 import numpy as np
 
-from benchmarks.lerobot_trainer import ONE_THREAD, train_act
+from benchmarks.lerobot_trainer import FASTEST_PRECISION, ONE_THREAD, train_act
 from endorsi.data.lerobot_export import CAMERA
 from endorsi.data.lerobot_format import INFO
 from endorsi.evidence.candidates import frozen_names, load_candidate
@@ -42,9 +42,8 @@ from endorsi.twin.trials import run_trials, summarise
 DATASET = "drives"
 # A small ACT on small pictures, so that one core can train it. `--act` and `--act-side` try others.
 ACT_SIDE_PX = 64
-ACT_OPTIONS = {
+ACT_OPTIONS = FASTEST_PRECISION | {
     "batch_size": 32,
-    "accelerator.mixed_precision": "bf16",
     "dataset.image_transforms.enable": "true",
     "policy.chunk_size": 24,
     "policy.dim_model": 256,

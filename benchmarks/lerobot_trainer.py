@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 
 from endorsi_core import CHUNK_STEPS
+from endorsi_models.training import prefers_bf16
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1"}
 # What any run of ACT needs here. Every other option is LeRobot's default until a benchmark sets it.
@@ -22,6 +23,8 @@ BASE_OPTIONS = {
     "policy.n_action_steps": CHUNK_STEPS,
     "num_workers": 0,
 }
+# Without instructions for it, bfloat16 is slower than fp32.
+FASTEST_PRECISION = {"accelerator.mixed_precision": "bf16"} if prefers_bf16("cpu") else {}
 
 
 @dataclass(frozen=True)

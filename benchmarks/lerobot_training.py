@@ -16,7 +16,7 @@ import msgspec
 import numpy as np
 import torch
 
-from benchmarks.lerobot_trainer import train_act
+from benchmarks.lerobot_trainer import FASTEST_PRECISION, train_act
 from endorsi.data.exporting import export_dataset
 from endorsi.evidence.datasets import Dataset, load_dataset
 from endorsi.evidence.workspace import Workspace
@@ -29,7 +29,7 @@ from endorsi_models.training import train
 # LeRobot's two rows: as it comes, and with the options that make the same training faster on a CPU.
 LEROBOT_SETTINGS = {
     "LeRobot, as it comes": {},
-    "LeRobot in bfloat16": {"accelerator.mixed_precision": "bf16", "policy.optimizer_fused": "true"},
+    "LeRobot, tuned": FASTEST_PRECISION | {"policy.optimizer_fused": "true"},
 }
 
 
