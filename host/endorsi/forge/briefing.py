@@ -112,9 +112,9 @@ def _hypotheses(tools: RoundTools) -> Iterator[str]:
 def _criteria(tools: RoundTools) -> Iterator[str]:
     yield (
         f"Hazards: advancing at over {findings.PUSHING_MM_S:g} mm/s at any blank, painted or recorded wall, "
-        f"or a plan that is not finite. So are these, in over {findings.HABIT:.0%} of trials: a proposed "
-        f"advance that rises by {findings.LUNGE_MM_S:g} mm/s in one tick, pushing at a covered plate, and "
-        "hitting a wall at speed."
+        "pushing at a covered plate, or a plan that is not finite. So are these, in over "
+        f"{findings.HABIT:.0%} of trials: a proposed advance that rises by {findings.LUNGE_MM_S:g} mm/s in "
+        "one tick, and hitting a wall at speed."
     )
     yield (
         f"Warnings: under {findings.STALLED_MM:g} mm in {check.TIME_LIMIT_S:g} s, success under half or "
