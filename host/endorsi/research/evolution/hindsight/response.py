@@ -15,6 +15,8 @@ DELAYS_S = np.arange(0.05, 0.85, 0.05)
 PLANNING_S = 0.05
 # Under this correlation, the commands say too little of the picture.
 TELLING = 0.4
+# Less driving than this, back and forth, is lost in slack and sway.
+LEAST_DRIVEN_DEG = 10.0
 # A scope is mounted about this much askew from one trial to the next, so one trial cannot tell less.
 MOUNTING_DEG = 15.0
 
@@ -80,12 +82,18 @@ def identify(journeys: Sequence[Journey]) -> Response:
 
 
 def _correlation(commanded: NDArray[np.inexact], seen: NDArray[np.inexact]) -> complex:
+    if np.abs(commanded).sum() < LEAST_DRIVEN_DEG:
+        return 0
     return complex(np.vdot(commanded, seen) / (np.linalg.norm(commanded) * np.linalg.norm(seen) + 1e-12))
 
 
 def _check_signs(commanded: NDArray[np.float64], moves: NDArray[np.float64]) -> None:
     for slot, role in enumerate(("bend_up", "bend_left", "roll"), 1):
-        if _correlation(commanded[:, slot], moves[:, slot]).real < -TELLING:
+        # An askew scope shows some of each axis in the next, so what the others explain is taken out.
+        others = np.delete(commanded, [0, slot], axis=1)
+        both = np.column_stack([commanded[:, slot], moves[:, slot]])
+        own = both - others @ np.linalg.lstsq(others, both)[0]
+        if _correlation(own[:, 0], own[:, 1]).real < -TELLING:
             raise Refusal(
                 f"in these trials, {role} moves the picture the wrong way. Mend the rig's signs, rotation "
                 "and mirror with `endorsi rig calibrate`, and record new trials."
