@@ -95,7 +95,9 @@ class Route(nn.Module):
     def likelihood(self, place: Tensor, by_mm: Tensor, by_deg: Tensor) -> Tensor:
         """Of seeing `place` after such a move, at each place and turn."""
         news = (by_mm.abs() + MM_PER_DEG * by_deg.abs()).clamp(max=REACH)
-        return torch.exp(EVIDENCE_PER_MM * news * (self.views @ place - 1))
+        # As a row times one constant matrix, this is many times faster in ONNX Runtime.
+        alike = (place[None] @ self.views.flatten(0, 1).T).reshape(-1, TURNS)
+        return torch.exp(EVIDENCE_PER_MM * news * (alike - 1))
 
     def updated(self, belief: Tensor, place: Tensor, by_mm: Tensor, by_deg: Tensor) -> Tensor:
         # The floor keeps away subnormal numbers, which are slow.
