@@ -34,6 +34,9 @@ def quantise(source: Path, destination: Path, calibration: Iterable[Feed]) -> No
     shared = {
         "weight_type": quantization.QuantType.QInt8,
         "per_channel": True,
+        # An x86 CPU without VNNI adds products in 16 bits. Wider weights overflow there, so a graph that was
+        # validated on one machine would give other commands on another.
+        "reduce_range": True,
         "use_external_data_format": True,
     }
     # The quantiser advises a preprocessing pass, which the fixed shapes make needless.
