@@ -135,7 +135,7 @@ _SENTENCES = {
     ),
     Reason.OPERATOR_LEASE: "The controls did not answer for 500 ms. Check the terminal or the page.",
     Reason.RECORDER_LEASE: "The recorder did not answer for 500 ms. Check the disk.",
-    Reason.HOST_STALLED: "This computer froze for over 150 ms. Run `endorsi doctor` for advice.",
+    Reason.HOST_STALLED: "This computer froze for too long. Run `endorsi doctor` for advice.",
     Reason.BOARD_SILENT: "The board has gone silent. Check its cable and power.",
     Reason.LINK_TIMEOUT: "Commands are not reaching the board. Check its cable.",
     Reason.STOP_BUTTON: "The stop button is pressed or its wire is cut. Release it, then arm again.",

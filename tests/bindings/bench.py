@@ -60,14 +60,19 @@ class Bench:
             self.now_ns += 10 * MS
             self.loop.receive(self.to_host(self.board.advance(10)), self.now_ns)
 
-    def tick(self):
+    def freeze(self, ms):
+        """Pass time in which only the board runs. The host then reads what it sent meanwhile."""
+        self.now_ns += ms * MS
+        self.loop.receive(self.to_host(self.board.advance(ms)), self.now_ns)
+
+    def tick(self, lateness_ns=0):
         for lease in self.leases:
             self.loop.renew(lease, self.now_ns)
         if self.command is not None:
             self.submit(chunk(self.command))
         if self.hands is not None:
             self.loop.take_over(slots(self.hands), self.now_ns)
-        self.send(self.loop.tick(self.now_ns))
+        self.send(self.loop.tick(self.now_ns, lateness_ns))
 
     def run(self, ticks):
         for _ in range(ticks):

@@ -179,6 +179,69 @@ def test_a_frozen_host_does_not_resume_when_it_wakes(moving):
     assert_latched(moving, Reason.HOST_STALLED)
 
 
+def test_a_host_that_thaws_just_as_the_board_times_out_does_not_blame_the_cable(moving):
+    moving.freeze(100)
+    assert moving.board.fault == Fault.LINK_TIMEOUT
+    moving.tick(lateness_ns=100 * MS)
+    assert_latched(moving, Reason.HOST_STALLED)
+
+
+@pytest.mark.parametrize("frozen_ms", [100, 120, 150])
+def test_a_freeze_between_a_tick_and_its_write_is_not_blamed_on_the_cable(moving, frozen_ms):
+    unwritten = moving.loop.tick(moving.now_ns)
+    moving.freeze(frozen_ms)
+    moving.send(unwritten)
+    moving.tick(lateness_ns=(frozen_ms - 50) * MS)
+    moving.wait(50)
+    assert_latched(moving, Reason.HOST_STALLED)
+
+
+def test_a_freeze_that_also_holds_up_the_boards_reports_is_not_blamed_on_the_cable(moving):
+    moving.run(1)  # The newest report is now 10 ms older than the next tick.
+    moving.to_host = dead
+    moving.run(1)
+    moving.freeze(100)
+    moving.tick(lateness_ns=100 * MS)
+    assert_latched(moving, Reason.HOST_STALLED)
+
+
+@pytest.mark.parametrize(("ticks", "frozen_ms"), [(0, 500), (1, 200)], ids=["before ARM", "after ARM"])
+def test_a_freeze_during_the_handshake_is_not_blamed_on_the_cable(ticks, frozen_ms):
+    bench = Bench().arm()
+    bench.run(ticks)
+    bench.freeze(frozen_ms)
+    bench.tick(lateness_ns=frozen_ms * MS)
+    assert_latched(bench, Reason.HOST_STALLED)
+
+
+@pytest.mark.parametrize(
+    ("lateness_ns", "since_ns", "reason"),
+    [
+        (40 * MS, 150 * MS - 1, Reason.HOST_STALLED),
+        (40 * MS, 150 * MS, Reason.LINK_TIMEOUT),
+        (40 * MS - 1, 150 * MS - 1, Reason.LINK_TIMEOUT),
+    ],
+)
+def test_only_a_recent_and_very_late_tick_takes_the_blame_from_the_cable(
+    moving, lateness_ns, since_ns, reason
+):
+    moving.to_board = dead
+    moving.tick(lateness_ns)
+    moving.wait(140)
+    moving.now_ns += since_ns - 140 * MS
+    moving.tick()
+    assert moving.reason == reason
+
+
+def test_a_late_tick_stops_nothing_and_hides_no_other_fault(moving):
+    moving.freeze(50)
+    moving.tick(lateness_ns=50 * MS)
+    assert moving.reason == Reason.NONE
+    moving.board.press_button()
+    moving.run(2)
+    assert moving.reason == Reason.STOP_BUTTON
+
+
 def test_a_tick_that_is_just_in_time_goes_on(moving):
     moving.wait(90)
     moving.now_ns += 10 * MS

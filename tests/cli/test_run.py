@@ -154,8 +154,6 @@ def test_a_host_that_thaws_does_not_move_again(workspace, candidate, board):
         process.send_signal(signal.SIGSTOP)
         wait_for(lambda: board.fault == Fault.LINK_TIMEOUT)
         travel = board.travel
-        # The board and the host both allow 150 ms, so at first only the board may have noticed.
-        time.sleep(0.1)
         process.send_signal(signal.SIGCONT)
         assert "froze" in read_until(process, "stopped")
         press(process, "f")

@@ -252,6 +252,9 @@ void loop_tick(loop_t *loop, int64_t now_ns, int64_t lateness_ns, outgoing_t *ou
 {
     record_t record = {.time_ns = now_ns, .lateness_ns = lateness_ns, .captured_ns = NO_FRAME};
     loop->view.missed_ticks += (uint64_t)lateness_ns / TICK_NS;
+    if (lateness_ns >= FREEZE_NS) {
+        loop->recovered_ns = now_ns + STALL_NS;
+    }
     if (loop->view.armed) {
         const reason_t reason = supervise(loop, now_ns);
         if (reason != REASON_NONE) {

@@ -21,6 +21,9 @@
 #define HANDS_NS 250000000
 /* The board holds a command no longer than this, so a longer pause between ticks ends the motion. */
 #define STALL_NS 150000000
+/* A command may leave as late as the tick after its own, so one tick that is TICK_NS late can be enough to time the
+ * board out. This is a little less, to allow for the board's clock and the line. */
+#define FREEZE_NS 40000000
 
 typedef enum { LEASE_OPERATOR, LEASE_RECORDER, LEASE_CAMERA, LEASE_COUNT } lease_t;
 
@@ -61,6 +64,7 @@ typedef struct {
     int64_t planned_ns;
     int64_t renewed_ns[LEASE_COUNT];
     int64_t ticked_ns;
+    int64_t recovered_ns;   /* Until then, a timeout of the link may come from the newest freeze. */
     int16_t command[SLOTS]; /* Hundredths: what the board was last told. */
     double room;            /* Unit-seconds that the scope may advance before it can next react. */
     hands_t hands;

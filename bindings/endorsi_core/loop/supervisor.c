@@ -58,6 +58,10 @@ static reason_t check_driving(const loop_t *loop, int64_t now_ns)
 reason_t supervise(const loop_t *loop, int64_t now_ns)
 {
     const reason_t reason = loop->view.driving ? check_driving(loop, now_ns) : check_handshake(loop, now_ns);
+    /* A frozen host looks like a dead line, and the board's word of its timeout can come a few ticks later. */
+    if ((reason == REASON_LINK_TIMEOUT || reason == REASON_BOARD_SILENT) && now_ns < loop->recovered_ns) {
+        return REASON_HOST_STALLED;
+    }
     if (reason != REASON_NONE) {
         return reason;
     }
