@@ -1,15 +1,12 @@
 """The control loop and the firmware core, in C. Python holds no copy of their logic."""
 
-from endorsi_core.boards import PtyBoard, SimulatedBoard, VirtualBoard
+from endorsi_core.boards import PtyBoard, VirtualBoard
 from endorsi_core.config import Decoding, LoopConfig
 from endorsi_core.constants import (
     BAUD,
     BOARD_SILENCE_NS,
     CHUNK_STEPS,
     FRAME_SIDE,
-    HANDS_NS,
-    HANDSHAKE_NS,
-    LEASE_NS,
     NO_FRAME,
     PLAN_GAP_NS,
     PROTOCOL_VERSION,
@@ -26,7 +23,7 @@ from endorsi_core.constants import (
 )
 from endorsi_core.control import ControlLoop, ControlThread, ExecutionProfile, decode
 from endorsi_core.descriptions import BOARD_OF, BOARDS, BoardInfo, Channel
-from endorsi_core.reports import TICK_DTYPE, BoardStatus, Slots, Snapshot
+from endorsi_core.reports import TICK_DTYPE, BoardStatus, Snapshot
 
 __all__ = [
     "BAUD",
@@ -35,9 +32,6 @@ __all__ = [
     "BOARD_SILENCE_NS",
     "CHUNK_STEPS",
     "FRAME_SIDE",
-    "HANDSHAKE_NS",
-    "HANDS_NS",
-    "LEASE_NS",
     "NO_FRAME",
     "PLAN_GAP_NS",
     "PROTOCOL_VERSION",
@@ -61,8 +55,6 @@ __all__ = [
     "LoopConfig",
     "PtyBoard",
     "Reason",
-    "SimulatedBoard",
-    "Slots",
     "Snapshot",
     "VirtualBoard",
     "decode",

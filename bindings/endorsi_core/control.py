@@ -50,7 +50,7 @@ class ControlLoop:
         return bool(lib.shared_submit(self.handle, arming, steps, captured_ns, now_ns))
 
     def take_over(self, command: ArrayLike, now_ns: int) -> bool:
-        """Drive by a person's command, for `HANDS_NS`. After that the motors hold still until `let_go`."""
+        """Drive by a person's command, for 250 ms. After that the motors hold still until `let_go`."""
         return bool(lib.shared_take_over(self.handle, _doubles("a command", command, (SLOTS,)), now_ns))
 
     def let_go(self, now_ns: int) -> None:

@@ -42,11 +42,6 @@ class BoardInfo:
     def version(self) -> str:
         return f"{self.name} {self.digest}"
 
-    @property
-    def slots(self) -> set[int]:
-        """Those that it can drive."""
-        return {channel.role for channel in self.channels if channel.role is not None}
-
 
 def read_info(info: Any) -> BoardInfo:
     return BoardInfo(

@@ -38,7 +38,7 @@ class BoardStatus:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """The loop at one moment. The counts of ticks, records and plans start again at each arming."""
+    """The loop at one moment. The counts of ticks and records start again at each arming."""
 
     arming: int
     armed: bool  # From `arm` until a stop.
@@ -56,7 +56,6 @@ class Snapshot:
     lateness_ns: int
     missed_ticks: int
     lost_records: int
-    refused_plans: int
     bad_frames: int
     status: BoardStatus | None
     info: BoardInfo | None
@@ -89,7 +88,6 @@ def read_snapshot(snapshot: Any) -> Snapshot:
         lateness_ns=newest.lateness_ns,
         missed_ticks=view.missed_ticks,
         lost_records=snapshot.lost_records,
-        refused_plans=view.refused_plans,
         bad_frames=link.bad_frames,
         status=status,
         info=read_info(link.info) if link.info_count else None,

@@ -266,7 +266,7 @@ def test_a_simulated_board_is_read_whole():
     bench.wait(10)
     info = bench.loop.snapshot().info
     assert info == BOARDS["six_sensed"]
-    assert (info.name, info.simulated, info.slots) == ("six_sensed", True, {0, 1, 2, 3})
+    assert (info.name, info.simulated) == ("six_sensed", True)
     assert info.channels[1] == Channel(0, 42, 2, 5000, False, "A", 1)
     assert info.channels[5] == Channel(None, 0, 0, 0, False, "", 0)
 

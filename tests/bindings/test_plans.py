@@ -70,7 +70,6 @@ def test_a_plan_with_one_value_that_is_not_finite_is_refused_whole(bad):
         steps.flat[at] = bad
         assert not bench.submit(steps)
     assert bench.run(1)["reason"] == Reason.NO_PLAN
-    assert bench.loop.snapshot().refused_plans == 32
 
 
 def test_the_largest_finite_plan_is_only_limited():

@@ -1,6 +1,6 @@
 from endorsi_core import TICK_DTYPE, ControlLoop, LoopConfig
 from endorsi_core._native import ffi, lib
-from tests.bindings.bench import MS, Bench, chunk
+from tests.bindings.bench import MS, Bench
 
 
 def test_the_dtype_is_the_c_record_with_no_padding():
@@ -34,14 +34,11 @@ def test_late_ticks_are_recorded_and_whole_periods_count_as_missed():
 
 def test_arming_starts_the_records_and_the_counts_afresh():
     loop = ControlLoop()
-    assert not loop.submit(loop.arm(LoopConfig(), 0), chunk((1, 1, 1)), 1, 0)
     for _ in range(1030):
         loop.tick(0, 50 * MS)
     loop.arm(LoopConfig(), 0)
     snapshot = loop.snapshot()
-    assert (snapshot.lost_records, snapshot.missed_ticks, snapshot.refused_plans, len(loop.drain())) == (
-        0,
-    ) * 4
+    assert (snapshot.lost_records, snapshot.missed_ticks, len(loop.drain())) == (0, 0, 0)
 
 
 def test_a_record_names_its_arming_and_the_frames_that_the_board_dropped():

@@ -141,7 +141,7 @@ uint32_t loop_arm(loop_t *loop, const loop_config_t *config, int64_t now_ns)
     }
     view->armed = true;
     view->stop_reason = REASON_NONE;
-    view->missed_ticks = view->refused_plans = 0;
+    view->missed_ticks = 0;
     loop->config = *config;
     loop->armed_ns = loop->planned_ns = now_ns;
     for (lease_t lease = 0; lease < LEASE_COUNT; lease++) {
@@ -157,14 +157,13 @@ uint32_t loop_arm(loop_t *loop, const loop_config_t *config, int64_t now_ns)
 
 bool loop_submit(loop_t *loop, uint32_t arming, const double *chunk, int64_t captured_ns, int64_t now_ns)
 {
-    loop_view_t *view = &loop->view;
+    const loop_view_t *view = &loop->view;
     if (!view->armed || arming != view->arming || loop->config.by_hand) {
         return false;
     }
     /* A plan that comes after too long a gap must not hide that gap from the next tick. */
     const bool too_late = loop_awaits_plans(loop) && age_ns(loop->planned_ns, now_ns) > PLAN_GAP_NS;
     if (too_late || !plans_add(&loop->plans, chunk, captured_ns, now_ns)) {
-        view->refused_plans++;
         return false;
     }
     loop->planned_ns = now_ns;

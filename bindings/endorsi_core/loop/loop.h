@@ -44,7 +44,6 @@ typedef struct {
     bool driving; /* Armed, and the board has said so too. */
     reason_t stop_reason;
     uint64_t missed_ticks;
-    uint64_t refused_plans;
     record_t newest;
     link_t link;
 } loop_view_t;
