@@ -37,7 +37,10 @@ _QUANTITIES = {"A": "current", "N": "force"}
 
 @dataclass(frozen=True)
 class LoopConfig:
-    """Sequences have a value for each slot, in motor units. The board's own limit holds if it is tighter."""
+    """The settings of one arming.
+
+    Sequences have a value for each slot, in motor units. The board's own limit holds if it is tighter.
+    """
 
     board: BoardInfo = BOARDS["six"]
     by_hand: bool = False  # There is no policy, and only a takeover moves anything.
@@ -59,6 +62,7 @@ class LoopConfig:
     def __post_init__(self) -> None:
         if len(self.signs) > len(self.board.channels) or not set(self.signs) <= {-1, 0, 1}:
             raise ValueError(f"signs must be 1, -1 or 0 for each of the board's motors, not {self.signs}")
+        _check_inputs(self.board)
         check_decoding(self.decoding, self.ensemble_k)
         _check_range("smoothing_s", self.smoothing_s, 0, _LARGEST)
         _check_range("reaction_s", self.reaction_s, 1 / _LARGEST, _LARGEST)
@@ -115,11 +119,20 @@ class LoopConfig:
         signs = self._signs()
         measured = signs * np.array([[channel.has_encoder] for channel in self.board.channels])
         counted = np.where(measured.any(axis=0), measured, signs)
-        columns = (signs.sum(axis=1).astype(int), _shares(signs).sum(axis=1), _shares(counted).sum(axis=1))
+        output_shares, position_shares = _shares(signs), _shares(counted)
+        wires = [
+            {
+                "slot": slot or 0,  # An unused motor has no sign and no share, so any slot will do.
+                "sign": int(signs[number].sum()),
+                "output_share": output_shares[number].sum(),
+                "position_share": position_shares[number].sum(),
+            }
+            for number, slot in enumerate(self._slots())
+        ]
         return {
             "digest": int(self.board.digest, 16),
             "channel_count": len(self.board.channels),
-            "channels": list(zip([slot or 0 for slot in self._slots()], *columns, strict=True)),
+            "channels": wires,
             "bounds": [self._bounds(slot) for slot in range(SLOTS)],
         }
 
@@ -143,6 +156,18 @@ def check_decoding(decoding: str, k: float) -> None:
 
 def _shares(signs: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.asarray(signs / np.maximum(np.count_nonzero(signs, axis=0), 1))
+
+
+def _check_inputs(board: BoardInfo) -> None:
+    """The loop keeps one reading and one limit for each slot."""
+    units: dict[int, str] = {}
+    for number, channel in enumerate(board.channels, 1):
+        if not channel.sensor_unit:
+            continue
+        if channel.role is None:
+            raise ValueError(f"the board's input on M{number} must be on a motor that drives an axis")
+        if units.setdefault(channel.role, channel.sensor_unit) != channel.sensor_unit:
+            raise ValueError(f"the board's input on M{number} must be in the same unit as its partner's")
 
 
 def _check_slots(name: str, values: Sequence[float], low: float, high: float) -> None:

@@ -5,9 +5,10 @@ import math
 import numpy as np
 import pytest
 
-from endorsi_core import BOARDS, LoopConfig
+from endorsi_core import BOARDS, LoopConfig, VirtualBoard
 from endorsi_core._native import ffi, lib
 from tests.bindings.bench import Bench
+from tests.firmware.probe import variant
 
 HALVING_S = 0.05 / math.log(2)
 
@@ -169,6 +170,18 @@ def test_readings_reach_the_record_by_slot_and_a_pair_gives_its_larger():
     assert bench.run(2)["readings"][-1, 0] == np.float32(0.164)
     assert bench.config.sensors["current_bend_left"] == (2, "A")
     assert LoopConfig(board=BOARDS["six"]).sensors == {}
+
+
+@pytest.mark.parametrize(
+    ("channel", "complaint"), [(1, "M2 must be in the same unit"), (5, "M6 must be on a motor that drives")]
+)
+def test_a_load_cell_whose_reading_would_be_mixed_with_a_current_is_refused(channel, complaint):
+    spec = variant("six_sensed")
+    spec.channels[2].sensor.unit = lib.SENSOR_NEWTONS
+    assert LoopConfig(board=VirtualBoard(spec).info).sensors["force_bend_up"] == (1, "N")
+    spec.channels[channel].sensor.unit = lib.SENSOR_NEWTONS
+    with pytest.raises(ValueError, match=complaint):
+        LoopConfig(board=VirtualBoard(spec).info)
 
 
 def test_a_smoothing_time_of_minus_zero_is_no_smoothing():
