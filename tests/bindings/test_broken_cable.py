@@ -17,7 +17,7 @@ from endorsi.evidence.verify import verify
 from endorsi_core import Fault, PtyBoard, Reason
 from tests.builders import wait_for
 from tests.firmware import wire
-from tests.runtime import test_session as test_cart
+from tests.runtime import test_session
 
 
 class BoardOnCable(PtyBoard):
@@ -55,9 +55,9 @@ class BoardOnCable(PtyBoard):
 
 @pytest.fixture
 def rigged(workspace, monkeypatch):
-    monkeypatch.setattr(test_cart, "PtyBoard", BoardOnCable)
+    monkeypatch.setattr(test_session, "PtyBoard", BoardOnCable)
     with ExitStack() as stack:
-        yield test_cart.Rigged(workspace, stack)
+        yield test_session.Rigged(workspace, stack)
 
 
 def garbled(data):

@@ -165,7 +165,10 @@ def test_a_host_that_thaws_does_not_move_again(workspace, candidate, board):
 def test_a_signal_or_the_end_of_input_disarms_and_seals(workspace, candidate, board, ending):
     with running(workspace) as process:
         start_moving(process, board)
-        process.send_signal(ending) if ending else process.stdin.close()
+        if ending:
+            process.send_signal(ending)
+        else:
+            process.stdin.close()
         assert process.wait() == 1
         assert "trials label" in process.stderr.read()
     assert board.state == BoardState.DISARMED
