@@ -1,4 +1,6 @@
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -43,3 +45,10 @@ def test_a_scene_may_be_deleted_and_added_again_and_is_never_replaced_by_another
     add_scene(other, "theirs")
     assert "scene phantom was not imported" in carry(other, workspace).warnings[0]
     assert (file.read_text(), verify(workspace).ok, verify(workspace).notices) == ("ours", True, [])
+
+
+def test_verify_reports_a_garbled_scene_row(workspace):
+    add_scene(workspace, "lumen")
+    with closing(sqlite3.connect(workspace.ledger.path)) as database:
+        database.executescript("DROP TRIGGER no_update; UPDATE events SET data = '{'")
+    assert "was edited" in verify(workspace).problems[0]

@@ -6,13 +6,16 @@ from types import SimpleNamespace
 import msgspec
 import pytest
 
+from endorsi.evidence import imported
 from endorsi.evidence.authorisations import authorise
 from endorsi.evidence.bundle import export_bundle, import_bundle
 from endorsi.evidence.files import digest_file, write_whole
+from endorsi.evidence.ledger_checks import History
 from endorsi.evidence.recordings import start_recording
 from endorsi.evidence.round_files import TRANSCRIPT, round_folder
 from endorsi.evidence.rounds import Closing, record
-from endorsi.evidence.trials import Conditions, find_trial
+from endorsi.evidence.tables import new_ticks
+from endorsi.evidence.trials import Arming, Conditions, find_trial
 from endorsi.evidence.verify import verify
 from endorsi.evidence.workspace import Workspace
 from endorsi.robot.rigs import twin_rig
@@ -174,3 +177,44 @@ def test_a_rounds_transcript_is_checked_where_the_round_ran(workspace, tmp_path,
     verdict = verify(other)
     assert verdict.ok
     assert verdict.notices == ["round-1 ran in another workspace, and its transcript is not here"]
+
+
+def test_a_trial_that_is_armed_while_the_workspace_is_verified_is_no_problem(workspace, monkeypatch):
+    read = History.read
+
+    def read_and_then_arm(ledger):
+        history = read(ledger)
+        add_trial(workspace, None)
+        return history
+
+    monkeypatch.setattr(History, "read", read_and_then_arm)
+    verdict = verify(workspace)
+    assert (verdict.problems, verdict.notices) == ([], [])
+
+
+def test_an_unsealed_trial_that_the_ledger_lacks_is_a_problem(lab):
+    cut(lab, 4)
+    (lab.trials[1] / "seal.json").unlink()
+    assert "ledger lacks it" in verify(lab.workspace).problems[0]
+
+
+def test_an_import_of_a_trial_that_ends_just_before_its_commit_is_a_notice(workspace, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(imported, "sync", interrupt)
+    rig = twin_rig()
+    arming = Arming(
+        candidate="teleop",
+        digest=None,
+        authorisation=None,
+        rig=rig.name,
+        kind="physical",
+        conditions=Conditions(),
+        imported="drive.mp4",
+    )
+    with pytest.raises(KeyboardInterrupt), imported.import_trial(workspace, arming, rig, None) as files:
+        files.add_ticks(new_ticks(rig.robot, 2))
+    verdict = verify(workspace)
+    assert verdict.problems == []
+    assert "is not in the ledger" in verdict.notices[0]

@@ -4,11 +4,13 @@ A scene can be made again from its mesh, so its folder may be deleted. It may no
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
+from endorsi.errors import Refusal
 from endorsi.evidence.files import check_name, digest_file, digest_value, visible
 from endorsi.evidence.ledger_checks import History
 from endorsi.evidence.trials import FileName
@@ -48,7 +50,10 @@ class Scenes:
 
 
 def inspect_scenes(workspace: Workspace, history: History) -> Scenes:
-    added = {digest: event.read(Addition) for digest, event in history.first("scene").items()}
+    added = {}
+    for digest, event in history.first("scene").items():
+        with suppress(Refusal):  # A damaged row is reported as such.
+            added[digest] = event.read(Addition)
     sound = {
         digest: entry
         for digest, entry in added.items()

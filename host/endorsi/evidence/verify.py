@@ -1,9 +1,11 @@
 """Whether a workspace's files are those that its ledger recorded."""
 
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Self
 
 import msgspec
 
@@ -52,17 +54,37 @@ class Damage:
     subjects: set[str]  # the digests and trial ids that are not whole, those on record as lost included
 
 
+@dataclass(frozen=True)
+class _Listing:
+    """A workspace's folders at one moment."""
+
+    folders: list[Path]  # of candidates, datasets and trials
+    sealed: set[str]  # trial ids, as are the next two
+    ran: set[str]
+    arriving: set[str]  # in a bundle that is being imported
+
+    @classmethod
+    def read(cls, workspace: Workspace) -> Self:
+        trials = visible(workspace.trials)
+        sealed = {folder.name for folder in trials if (folder / SEAL).exists()}
+        ran = {folder.name for folder in trials if folder.name in sealed or _was_armed(folder)}
+        markers = workspace.root.glob(f"{IMPORTING_PREFIX}*")
+        arriving = {trial for marker in markers for trial in marker.read_text().split()}
+        folders = [*visible(workspace.candidates), *visible(workspace.datasets), *trials]
+        return cls(folders, sealed, ran, arriving)
+
+
 def verify(workspace: Workspace) -> Verification:
     """Check the ledger and every candidate, dataset, trial, round and scene."""
-    # Listed before the ledger is read, so that a trial which ends meanwhile is no false alarm.
-    sealed = {path.parent.name for path in workspace.trials.glob(f"[!.]*/{SEAL}")}
-    return _Inspection(workspace, History.read(workspace.ledger), sealed).whole()
+    # Listed before the ledger is read, so that a trial which begins or ends meanwhile is no false alarm.
+    listing = _Listing.read(workspace)
+    return _Inspection(workspace, History.read(workspace.ledger), listing.sealed).whole(listing)
 
 
 def find_damage(
     workspace: Workspace, history: History, leave_out: Collection[str], excused: bool = True
 ) -> Damage:
-    """In what a bundle carries. Only if `excused` is a loss on record no problem.
+    """The damage in what a bundle would carry. With `excused`, a loss on record is no problem.
 
     An attempt too many is part of the record, and travels with it. Transcripts and stray folders stay behind.
     """
@@ -82,13 +104,14 @@ class _Inspection:
         self._notices: list[str] = []
         self._checked = {"events": len(history.events)}
 
-    def whole(self) -> Verification:
+    def whole(self, listing: _Listing) -> Verification:
         self._problems += self._history.overruns()
         self.contents((), excused=True)
         self._notices.sort()
         self._notices += self._datasets_elsewhere()
         self._check_scenes()
-        self._look_for_strays()
+        self._look_for_partial_writes()
+        self._look_for_strays(listing)
         return Verification(
             not self._problems, self._problems, self._notices, self._checked, self._history.heads
         )
@@ -101,7 +124,8 @@ class _Inspection:
             "round": ("round-end", self._check_round),
         }
         skipped = {*leave_out, *datasets.kept_elsewhere(self._workspace)}
-        losses, damaged = self._history.losses() if excused else set(), set()
+        losses = self._history.losses() if excused else set()
+        damaged = set()
         for noun, (kind, check) in checks.items():
             events = [event for subject, event in self._history.first(kind).items() if subject not in skipped]
             self._checked[f"{noun}s"] = len(events)
@@ -162,7 +186,8 @@ class _Inspection:
         else:
             recording.check_unsealed()
             self._notices.append(f"{owner} was interrupted. The next `run` or `trials label` seals it")
-        header, permit = recording.header, self._by_hash.get(recording.header.arming.authorisation or "")
+        header = recording.header
+        permit = self._by_hash.get(header.arming.authorisation or "")
         if header.id != event.subject or header.arming != event.read(Arming):
             yield f"{owner}: its folder holds another trial than the one in the ledger ({header.id})"
         elif seal and set(header.files) != seal.files.keys():
@@ -175,9 +200,9 @@ class _Inspection:
         event = self._by_hash.get(stored.ledger_head)
         if event is None:
             yield f"trial {folder.name} is sealed, but the ledger was cut short of its seal"
-        elif (event.kind, event.subject) != ("seal", folder.name) or self._seals.get(
-            folder.name
-        ) != stored.seal:
+            return
+        is_its_seal = (event.kind, event.subject) == ("seal", folder.name)
+        if not is_its_seal or self._seals.get(folder.name) != stored.seal:
             yield f"trial {folder.name}: its {SEAL} is not the seal in the ledger"
 
     def _check_round(self, event: Event) -> Iterator[str]:
@@ -201,7 +226,7 @@ class _Inspection:
         if count := len(datasets.kept_elsewhere(self._workspace) & self._history.first("dataset").keys()):
             yield f"datasets that the ledger names and another workspace holds: {count}"
 
-    def _look_for_strays(self) -> None:
+    def _look_for_partial_writes(self) -> None:
         workspace = self._workspace
         for parent in (
             workspace.root,
@@ -214,29 +239,28 @@ class _Inspection:
                 f"{path.relative_to(workspace.root)} is being written, or was interrupted and can be deleted"
                 for path in sorted(parent.glob(f"{PARTIAL_PREFIX}*"))
             )
-        known = {SHARED_FOLDER, *self._history.first("freeze"), *self._history.first("dataset")}
-        strays = [path for path in visible(workspace.candidates) if path.name not in known]
-        strays += [path for path in visible(workspace.datasets) if self._dataset_digest(path) not in known]
-        markers = workspace.root.glob(f"{IMPORTING_PREFIX}*")
-        arriving = {trial for marker in markers for trial in marker.read_text().split()}
-        armed = self._history.first("arming")
-        for path in visible(workspace.trials):
-            if path.name in armed:
+
+    def _look_for_strays(self, listing: _Listing) -> None:
+        workspace = self._workspace
+        recorded = {
+            workspace.candidates: {SHARED_FOLDER, *self._history.first("freeze")},
+            workspace.datasets: set(self._history.first("dataset")),
+            workspace.trials: set(self._history.first("arming")),
+        }
+        for folder in listing.folders:
+            subject = self._dataset_digest(folder) if folder.parent == workspace.datasets else folder.name
+            if subject in recorded[folder.parent]:
                 continue
-            if path.name in arriving:
-                self._notices.append(
-                    f"trial {path.name} is from an unfinished import. Import its bundle again"
-                )
-            elif path.name in self._sealed or _has_ticks(path):
+            if subject in listing.arriving:
+                self._notices.append(f"trial {subject} is from an unfinished import. Import its bundle again")
+            elif subject in listing.ran:
                 self._problems.append(
-                    f"trial {path.name} ran, but the ledger lacks it: it was cut short or replaced. "
+                    f"trial {subject} ran, but the ledger lacks it: it was cut short or replaced. "
                     "Import a bundle from a copy that knows the trial, or move its folder elsewhere"
                 )
             else:
-                strays.append(path)
-        self._notices += (
-            f"{path.relative_to(workspace.root)} is not in the ledger, and is ignored" for path in strays
-        )
+                place = folder.relative_to(workspace.root)
+                self._notices.append(f"{place} is not in the ledger, and is ignored")
 
     def _dataset_digest(self, folder: Path) -> str | None:
         manifest = folder / datasets.MANIFEST
@@ -259,5 +283,9 @@ def _on_every_core(check: Check, events: list[Event], label: str) -> dict[str, l
     return {event.subject: [*filter(None, problems)] for event, problems in found.items() if any(problems)}
 
 
-def _has_ticks(folder: Path) -> bool:
+def _was_armed(folder: Path) -> bool:
+    """Ticks are written only after the arming is in the ledger, unless the trial was imported."""
+    with suppress(Refusal, OSError):
+        if Recording(folder).header.arming.imported:
+            return False
     return (folder / TICKS).is_file() and (folder / TICKS).read_bytes().count(b"\n") > 1
