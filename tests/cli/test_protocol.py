@@ -2,7 +2,8 @@ import pytest
 from msgspec.structs import asdict
 
 from endorsi.evidence.protocols import read_progress
-from tests.builders import add_candidate, add_trial
+from endorsi.robot.rigs import rig_path
+from tests.builders import add_candidate, add_rig, add_trial
 
 NEW = ("protocol", "new", "study", "--rig", "twin", "--condition", "gen1", "--condition", "新=gen4")
 
@@ -69,3 +70,19 @@ def test_a_deviation_is_shown_with_its_reason(endorsi, candidates):
 def test_a_mistake_leaves_no_protocol(endorsi, candidates, words, cause):
     assert cause in endorsi(*NEW, "--repeats", 1, *words).err
     assert endorsi("protocol", "list", "--json").json == []
+
+
+def test_a_protocol_is_shown_and_unblinded_where_it_cannot_run(workspace, endorsi, candidates):
+    add_rig(workspace, "port", "clip.mp4")
+    endorsi("protocol", "new", "study", "--rig", "bench", "--condition", "gen1", "--repeats", 2, "--blind")
+    rig_path(workspace, "bench").unlink()  # as on a workstation, since no bundle carries it
+    assert "It cannot run here: there is no rig bench" in endorsi("protocol", "show", "study").out
+    assert endorsi("protocol", "unblind", "study", "--reason", "done", "--json").json["left"] == 2
+
+
+def test_a_protocol_goes_on_without_a_lost_candidate_whose_condition_has_ended(endorsi, candidates):
+    endorsi(*NEW, "--repeats", 2)
+    candidates["gen1"].path("policy.onnx").unlink()
+    assert "candidate gen1 was altered" in endorsi("protocol", "show", "study").out
+    endorsi("protocol", "deviation", "study", "lost", "--action", "end-condition", "--condition", "gen1")
+    assert "authorise gen4 --rig twin --trials 2" in endorsi("protocol", "show", "study").out

@@ -15,6 +15,7 @@ from endorsi.cli.options import (
     table,
     workspace_option,
 )
+from endorsi.errors import Refusal
 
 if TYPE_CHECKING:
     from endorsi.evidence.protocols import Progress
@@ -119,7 +120,6 @@ def run(name: str, operator: str | None, port: int, provider: Any) -> None:
     from endorsi.console.queues import Schedule
     from endorsi.console.server import run_console
     from endorsi.console.session import OperatorSession
-    from endorsi.errors import Refusal
     from endorsi.evidence.protocols import read_progress
     from endorsi.evidence.trials import Conditions
     from endorsi.robot.rigs import load_rig
@@ -206,47 +206,56 @@ def _deviation_text(deviation: dict[str, Any]) -> str:
     return f"Deviation at {place or 'the end'} ({deviation['action']}): {deviation['reason']}"
 
 
+def _obstacles(workspace: "Workspace", name: str) -> str:
+    """What keeps the attempts that are left from running. A workstation, for one, lacks the rig file."""
+    try:
+        commands = _authorisations_needed(workspace, name)
+    except Refusal as refusal:
+        return f"It cannot run here: {refusal}"
+    return "\n  ".join(["Before it can run:", *commands]) if commands else ""
+
+
 def _describe(workspace: "Workspace", name: str) -> tuple[dict[str, Any], str]:
     from endorsi.analysis.proportions import format_p
     from endorsi.console.tally import by_condition, halt_warning
     from endorsi.evidence.protocols import read_progress
 
     progress = read_progress(workspace, name)
-    planned, tallies = progress.protocol, by_condition(progress)
+    planned, blinded = progress.protocol, progress.blinded
+    tallies = by_condition(progress)
+    deviations = _deviations(progress)
     due = [
-        (s.number, s.specimen, s.repeat, None if progress.blinded else s.condition.name)
-        for s in progress.remaining
+        (s.number, s.specimen, s.repeat, None if blinded else s.condition.name) for s in progress.remaining
     ]
     due_columns = ["slot", "specimen", "repeat", "condition"]
     value = {
         "name": name,
         "rig": planned.rig,
         "order": planned.order,
-        "seed": None if progress.blinded else planned.seed,
-        "blinded": progress.blinded,
+        "seed": None if blinded else planned.seed,
+        "blinded": blinded,
         "done": len(progress.attempts),
         "left": len(due),
         "conditions": tallies,
-        "halted": None if progress.blinded else progress.halted,
-        "deviations": (deviations := _deviations(progress)),
+        "halted": None if blinded else progress.halted,
+        "deviations": deviations,
         "schedule": [dict(zip(due_columns, row, strict=True)) for row in due],
     }
-    rows = [
-        (t.name, t.success, t.failure, t.emergency, t.assisted, t.unlabelled, t.verdict, format_p(t.p))
-        for t in tallies
-    ]
-    commands = _authorisations_needed(workspace, name)
     parts = [
-        f"Protocol {name} on {planned.rig}: {planned.order}, {value['done']} attempts made, {len(due)} left.",
-        "Blinded, so its order and its results by condition are hidden." if progress.blinded else "",
-        table(["condition", "S", "F", "E", "assisted", "unlabelled", "comparison", "anytime P"], rows)
-        if rows
-        else "",
-        halt_warning(progress),
-        "\n".join(map(_deviation_text, deviations)),
-        "Due next (--json lists all):\n" + table(due_columns, due[:10])
-        if due and not progress.blinded
-        else "",
-        "\n  ".join(["Before it can run:", *commands]) if commands else "",
+        f"Protocol {name} on {planned.rig}: {planned.order}, {value['done']} attempts made, {len(due)} left."
     ]
+    if blinded:
+        parts.append("Blinded, so its order and its results by condition are hidden.")
+    if tallies:
+        columns = ["condition", "S", "F", "E", "assisted", "unlabelled", "comparison", "anytime P"]
+        rows = [
+            (t.name, t.success, t.failure, t.emergency, t.assisted, t.unlabelled, t.verdict, format_p(t.p))
+            for t in tallies
+        ]
+        parts.append(table(columns, rows))
+    parts += [halt_warning(progress), "\n".join(map(_deviation_text, deviations))]
+    if due and not blinded:
+        parts.append("Due next (--json lists all):\n" + table(due_columns, due[:10]))
+    if due:
+        parts.append(_obstacles(workspace, name))
     return value, "\n\n".join(filter(None, parts))

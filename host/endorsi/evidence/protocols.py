@@ -247,8 +247,9 @@ def unauthorised_attempts(workspace: Workspace, name: str) -> dict[str, int]:
     progress = read_progress(workspace, name)
     rig = load_rig(workspace, progress.protocol.rig)
     due = Counter(slot.condition.digest for slot in progress.remaining)
-    # In the order of the conditions, since the order in which they are due may be secret.
-    candidates = [load_candidate(workspace, c.digest) for c in progress.protocol.conditions if c.digest]
+    # In the order of the conditions, since which are due, and in what order, may be secret.
+    digests = [c.digest for c in progress.protocol.conditions if progress.blinded or due[c.digest]]
+    candidates = [load_candidate(workspace, digest) for digest in digests if digest]
     missing = {c.name: due[c.digest] - attempts_left(workspace, c, rig) for c in candidates}
     if progress.blinded:
         planned = Counter(slot.condition.digest for slot in schedule(progress.protocol))
