@@ -1,10 +1,11 @@
+import getpass
 import os
 import subprocess
 import sys
 
 import pytest
 
-from tests.builders import constant_graph
+from tests.builders import add_candidate, constant_graph
 
 HEAVY = ["av", "cv2", "msgspec", "numpy", "onnxruntime", "scipy", "starlette", "torch"]
 
@@ -57,3 +58,30 @@ def test_a_read_only_workspace_is_named_as_such(endorsi, workspace, tmp_path, mo
     monkeypatch.setattr(os, "access", lambda _, mode: mode != os.W_OK)  # permissions do not bind root
     refused = endorsi("candidate", "add", tmp_path / "mine.onnx", "--name", "mine")
     assert f"{workspace.candidates} is read-only" in refused.err
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "doctor --rig twin --seconds",
+        "candidate add . --name mine --rate-hz",
+        "rig calibrate --rig twin --feed-mm-s",
+        "data import . --name demos --offset",
+    ],
+)
+@pytest.mark.parametrize("number", ["nan", "inf"])
+def test_an_option_takes_only_a_finite_number(endorsi, line, number):
+    assert f"Invalid value for '{line.split()[-1]}'" in endorsi(*line.split(), number).err
+
+
+def test_the_workspace_may_be_named_after_any_group(endorsi, tmp_path):
+    assert "is not a workspace" in endorsi("candidate", "-w", tmp_path, "list").err
+
+
+def test_a_user_with_no_login_name_is_told_how_to_give_one(workspace, endorsi, monkeypatch):
+    def unknown():
+        raise KeyError("getpwuid(): uid not found: 1234")
+
+    add_candidate(workspace)
+    monkeypatch.setattr(getpass, "getuser", unknown)
+    assert "LOGNAME" in endorsi("withdraw", "steady", "--reason", "done").err

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from endorsi.cli.options import json_option, numbers, open_workspace, show, workspace_option
+from endorsi.cli.options import FiniteRange, json_option, numbers, open_workspace, show, workspace_option
 
 
 def _roles(text: str) -> list[str]:
@@ -41,9 +41,7 @@ def _port_names(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -
 @click.option("--command-scale", type=numbers, metavar="X,...", help="To motor units.")
 @click.option("--command-offset", type=numbers, metavar="X,...", help="Then added.")
 @click.option("--chunk-steps", type=click.IntRange(1, 10_000), help="If its chunk is one flat row.")
-@click.option(
-    "--rate-hz", type=click.FloatRange(0.1, 1000), default=20, show_default=True, help="Of its steps."
-)
+@click.option("--rate-hz", type=FiniteRange(0.1, 1000), default=20, show_default=True, help="Of its steps.")
 @workspace_option
 @json_option
 def add(

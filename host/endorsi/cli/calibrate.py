@@ -1,7 +1,5 @@
 """`rig calibrate` and `rig lens`."""
 
-import getpass
-import math
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
@@ -11,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from endorsi.cli.cart_options import rig_option, set_option, twin_seed_option
-from endorsi.cli.options import json_option, open_workspace, show, table, workspace_option
+from endorsi.cli.options import FiniteRange, json_option, open_workspace, show, table, workspace_option
 from endorsi.errors import Refusal
 
 if TYPE_CHECKING:
@@ -24,7 +22,7 @@ if TYPE_CHECKING:
 
 MOTORS = ["M1", "M2", "M3", "M4"]
 RATE_UNITS = {"feed_mm_s": "mm/s", "bend_deg_s": "deg/s"}
-rate_type = click.FloatRange(0.002, 100)
+rate_type = FiniteRange(0.002, 100)
 yes_option = click.option("--yes", is_flag=True, help="Do not ask.")
 
 
@@ -32,7 +30,7 @@ yes_option = click.option("--yes", is_flag=True, help="Do not ask.")
 @rig_option
 @click.option(
     "--target-mm",
-    type=click.FloatRange(1, 100),
+    type=FiniteRange(1, 100),
     help="The diameter of a dark, round opening that the scope faces.  [default: the file's aperture_mm]",
 )
 @click.option("--no-target", is_flag=True, help="Follow the scene instead, as inside anatomy.")
@@ -68,15 +66,15 @@ def calibrate(
     from endorsi.cli.cart import Staging
     from endorsi.drivers.opening import load_declared_rig
     from endorsi.evidence.authorisations import record_sign_check
+    from endorsi.evidence.ledger import login_name
     from endorsi.evidence.trials import Conditions
     from endorsi.robot.rig_files import stated_geometry
 
     workspace = open_workspace()
-    loaded, who = load_declared_rig(workspace, rig_name), operator or getpass.getuser()
+    loaded = load_declared_rig(workspace, rig_name)
+    who = operator or login_name()
     if (reverse or swap or scene) and not loaded.is_twin:
         raise Refusal(f"--scene, --reverse and --swap change the twin, not rig {rig_name}. Leave them out.")
-    if any(value and math.isnan(value) for value in (target_mm, *rates.values())):
-        raise Refusal("a size or a rate must be a number, not nan.")
     if target_mm and no_target:
         raise Refusal("--target-mm and --no-target contradict each other. Give one.")
     stated = stated_geometry(workspace, loaded)

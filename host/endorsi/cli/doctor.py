@@ -5,12 +5,12 @@ import sys
 import click
 
 from endorsi.cli.cart_options import rig_option
-from endorsi.cli.options import json_option, open_workspace, show, workspace_option
+from endorsi.cli.options import FiniteRange, json_option, open_workspace, show, workspace_option
 
 
 @click.command()
 @rig_option
-@click.option("--seconds", type=click.FloatRange(0.5, 600), default=2.0, show_default=True, help="Per check.")
+@click.option("--seconds", type=FiniteRange(0.5, 600), default=2.0, show_default=True, help="Per check.")
 @click.option(
     "--move", is_flag=True, help="Without asking, move a Python driver's robot to test that it stops."
 )

@@ -1,6 +1,5 @@
 """The options that say how to read a lab's recordings, for `data import` and `trials import`."""
 
-import math
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from endorsi.cli.options import rectangle, together
+from endorsi.cli.options import FiniteRange, rectangle, together
 
 if TYPE_CHECKING:
     from endorsi.data.framing import Framing
@@ -43,12 +42,6 @@ def _sensors(context: click.Context, parameter: click.Parameter, texts: tuple[st
             raise click.BadParameter("give each sensor a short name and its columns, such as force=fx,fy,fz.")
         sensors[name] = _names(context, parameter, columns or name)
     return sensors
-
-
-def _finite(_: click.Context, __: click.Parameter, value: float | None) -> float | None:
-    if value is not None and not math.isfinite(value):
-        raise click.BadParameter("give a number.")
-    return value
 
 
 def _columns(name: str, help: str, metavar: str = "A,B,C") -> Any:
@@ -88,12 +81,11 @@ source_options = together(
     ),
     click.option(
         "--rate",
-        type=click.FloatRange(0.5, 1000),
-        callback=_finite,
+        type=FiniteRange(0.5, 1000),
         help="Frames a second, where nothing times each frame.",
     ),
     click.option(
-        "--offset", type=float, callback=_finite, help="Seconds from the first frame to the first row."
+        "--offset", type=FiniteRange(-86_400, 86_400), help="Seconds from the first frame to the first row."
     ),
     click.option("--trim", is_flag=True, help="Keep what frames and rows of different lengths share."),
     click.option(
@@ -110,8 +102,7 @@ source_options = together(
     ),
     click.option(
         "--white",
-        type=click.FloatRange(0, min_open=True),
-        callback=_finite,
+        type=FiniteRange(0, min_open=True),
         help="The value of white in pictures of over 8 bits.",
     ),
     click.option("--bgr", is_flag=True, help="The pictures have red and blue exchanged."),

@@ -104,7 +104,7 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         path = self._prefix + cmd_name
         if path in GROUPS:
-            return Commands(path, help=GROUPS[path])
+            return workspace_option(Commands(path, help=GROUPS[path]))
         if path not in COMMANDS:
             return None
         module, function = COMMANDS[path].split(":")

@@ -1,6 +1,7 @@
 """Options and output that every command shares."""
 
 import json
+import math
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,16 @@ if TYPE_CHECKING:
     from endorsi.evidence.workspace import Workspace
 
 Command = Callable[..., Any]
+
+
+class FiniteRange(click.FloatRange):
+    """click's own range lets `nan` through, since no comparison with it holds."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        number: float = super().convert(value, param, ctx)
+        if not math.isfinite(number):
+            self.fail("give a finite number.", param, ctx)
+        return number
 
 
 def _remember_workspace(ctx: click.Context, _: click.Parameter, folder: Path | None) -> None:

@@ -92,7 +92,7 @@ class Pattern(NamedTuple):
 
 
 class Ledger:
-    """Safe to use from several threads and processes."""
+    """A workspace's events, in SQLite. It is safe to use from several threads and processes."""
 
     def __init__(self, path: Path, before_adding: Callable[[], None]) -> None:
         self.path = path.resolve()
@@ -112,9 +112,10 @@ class Ledger:
             if not _is_upgraded(database):
                 return self._place
             rows = database.execute("SELECT machine, chain FROM copies WHERE place = ?", (self._place,))
-            return next(
-                (chain for marks, chain in rows.fetchall() if is_this_machine(frozenset(marks.split()))), ""
-            )
+            for marks, chain in rows.fetchall():
+                if is_this_machine(frozenset(marks.split())):
+                    return str(chain)
+            return ""
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -132,7 +133,7 @@ class Ledger:
                 chain=chain,
                 turn=turn,
                 at=datetime.now(UTC).isoformat(timespec="milliseconds"),
-                who=who or getpass.getuser(),
+                who=who or login_name(),
                 kind=kind,
                 subject=subject,
                 data=msgspec.json.encode(data, order="deterministic").decode(),
@@ -155,9 +156,10 @@ class Ledger:
                 ).fetchone()
                 if (event.previous and before != (event.chain,)) or event.hash != event.expected_hash():
                     raise Refusal(f"event {event.turn} does not continue chain {event.chain} of {self.path}.")
-                name = ends.pop(event.previous, None) or event.chain + f"+{event.hash[:8]}" * (
-                    event.chain in ends.values()
-                )
+                name = ends.pop(event.previous, None)
+                if name is None:
+                    is_fork = event.chain in ends.values()
+                    name = f"{event.chain}+{event.hash[:8]}" if is_fork else event.chain
                 ends[event.hash] = name
                 _insert(database, event, name)
             # A backup was restored, or a clone wrote in this copy's name. What that chain says of this cart,
@@ -235,6 +237,13 @@ class Ledger:
                 self._open.database = None
         finally:
             self._open.database = None
+
+
+def login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError) as error:  # as in a container that is run under a bare user id
+        raise Refusal("this user has no login name for the ledger. Set LOGNAME to yours.") from error
 
 
 def _is_upgraded(database: sqlite3.Connection) -> bool:
