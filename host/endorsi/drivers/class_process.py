@@ -41,10 +41,15 @@ def serve(commands: Connection, frames: Connection) -> None:
     if films and not hasattr(robot, "frame"):
         raise TypeError("the class has no method `frame`, and the rig file has no `camera`")
     read = getattr(robot, "read", dict)
+
+    def move(velocities: Sequence[float]) -> None:
+        # A copy, since a class that scales its command in place would turn `still` into a motion.
+        robot.move(list(velocities))
+
     robot.open()
     with ExitStack() as on_leaving:
         on_leaving.callback(robot.close)
-        on_leaving.callback(robot.move, still)
+        on_leaving.callback(move, still)
         if films:
             threading.Thread(target=_film, args=(robot, frames), daemon=True).start()
         commands.send({})
@@ -52,11 +57,11 @@ def serve(commands: Connection, frames: Connection) -> None:
         while True:
             if not commands.poll(silence_s):
                 last = still
-                robot.move(last)
+                move(last)
             # None is for the test of whether the robot stops by itself.
             if (velocities := commands.recv()) is not None:
                 last = velocities
-                robot.move(last)
+                move(last)
             commands.send((dict(read()), last))
 
 

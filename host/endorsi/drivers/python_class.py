@@ -65,11 +65,12 @@ class ClassDriver:
         rig = self.rig
         with ExitStack() as opened:
             keep = opened.enter_context
+            claims = keep(ExitStack())  # let go last, once the class has closed its robot
             process = keep(self._process())
             physical = self._declaration(process)
             check_sight(rig, physical)
             if physical:
-                keep(_sole_writer(rig))
+                claims.enter_context(_sole_writer(rig))
             sources = named_sources(self.workspace, rig)
             process.ask((rig.options, [0.0] * len(rig.robot.axes), SILENCE_S, not rig.camera), START_S)
             board, link = keep(open_host_board(rig))
