@@ -4,6 +4,7 @@ import pytest
 
 from endorsi.errors import Refusal
 from endorsi.evidence.video import fit_frame
+from endorsi.robot.rig_files import update_rig
 from endorsi.robot.rigs import Rig, load_rig, make_rig, twin_rig
 from tests.builders import add_rig
 
@@ -73,6 +74,15 @@ def test_comments_and_a_windows_editor_leave_the_digest_alone(workspace):
     path = workspace.rigs / "bench.toml"
     path.write_bytes(("# cart 2\n" + path.read_text()).replace("\n", "\r\n").encode("utf-8-sig"))
     assert load_rig(workspace, "bench").digest == digest
+
+
+def test_a_calibration_is_written_into_a_file_that_ends_without_a_newline(workspace):
+    last_lines = "travel.bend_deg = 40  # tight\nsensors.force.limit = 2"
+    add_rig(workspace, "port", "camera", extra=last_lines)
+    update_rig(workspace, "bench", {"signs": (1, -1, 1, 1), "geometry.delay_ms": 90})
+    rig = load_rig(workspace, "bench")
+    assert (rig.signs, rig.geometry.delay_ms, rig.sensors["force"].limit) == ((1, -1, 1, 1), 90, 2)
+    assert last_lines in (workspace.rigs / "bench.toml").read_text()
 
 
 def test_a_name_cannot_leave_the_rigs_folder(workspace):

@@ -36,7 +36,8 @@ def capture_keys(mode: Capture) -> RigKeys:
 
 
 def as_toml(keys: RigKeys, into: str = "") -> str:
-    document = tomlkit.parse(into)
+    # tomlkit may add a key straight after a last line that was never ended.
+    document = tomlkit.parse(into if not into or into.endswith("\n") else f"{into}\n")
     for dotted, value in keys.items():
         section, _, key = dotted.rpartition(".")
         table = document.setdefault(section, tomlkit.table()) if section else document
