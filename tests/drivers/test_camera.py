@@ -1,4 +1,5 @@
 import itertools
+import wave
 
 import numpy as np
 import pytest
@@ -58,6 +59,14 @@ def test_an_unplugged_camera_is_reported_to_its_reader():
         unplugged.append(True)
         with pytest.raises(Refusal, match="No such device"):
             opened.next_frame(1, 60)
+
+
+def test_a_file_with_only_sound_is_refused(tmp_path):
+    with wave.open(str(tmp_path / "clip.mp4"), "wb") as sound:
+        sound.setparams((1, 2, 8000, 0, "NONE", ""))
+        sound.writeframes(bytes(1600))
+    with pytest.raises(Refusal, match="holds no video"), camera.open_camera(RIG, tmp_path):
+        pass
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from onnx import TensorProto, helper
 
 from endorsi.cli.cart import Staging, open_cart
+from endorsi.drivers.gym import Simulation
 from endorsi.errors import Refusal
 from endorsi.evidence.authorisations import attempts_left, authorise
 from endorsi.evidence.recordings import RecordingWriter, open_recording
@@ -19,7 +20,7 @@ from endorsi.runtime import runner
 from endorsi.twin.seeds import Seeds, claim_training_seeds
 from endorsi.twin.trials import run_trials
 from tests.builders import FRAME_INPUT, add_candidate, graph_bytes, wait_for
-from tests.drivers.toy import FORCE, HANDS, RIG, add_toy_rig
+from tests.drivers.toy import FORCE, HANDS, RIG, Toy, add_toy_rig
 
 ONE = Seeds("tuning", 0, 1)
 CHUNK = helper.make_tensor_value_info("chunk", TensorProto.FLOAT, [8, 2])
@@ -128,6 +129,16 @@ def test_what_does_not_fit_is_refused(workspace, endorsi, text, words, cause):
     steady(workspace, add_toy_rig(workspace).robot, reads="sensor.force", size=1)
     add_toy_rig(workspace, text=text)
     assert cause in evaluate(endorsi, *words).err
+
+
+def test_readings_come_by_name_or_not_at_all(workspace):
+    env = Toy()
+    simulation = Simulation(env, add_toy_rig(workspace), {})
+    env._info = lambda: {"sensors": None}
+    assert simulation.reset(0).readings == {}
+    env._info = lambda: {"sensors": np.zeros(2)}
+    with pytest.raises(Refusal, match="must be a dictionary of readings"):
+        simulation.reset(0)
 
 
 def test_code_that_only_a_trials_copy_of_a_rig_names_is_never_imported(workspace):

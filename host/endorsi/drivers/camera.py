@@ -73,12 +73,16 @@ def _mode_of(rig: Rig, device: Path) -> Capture:
 
 
 def play(path: Path) -> Captures:
+    """A video's frames, each when it is due, over and over."""
     start_s = time.monotonic()
     while True:
         due_s = first_s = None
         with av.open(path) as container:
+            if not container.streams.video:
+                raise Refusal("it holds no video")
             stream = container.streams.video[0]
-            period_s, display = 1 / float(stream.guessed_rate or RATE_HZ), Display(stream.sample_aspect_ratio)
+            period_s = 1 / float(stream.guessed_rate or RATE_HZ)
+            display = Display(stream.sample_aspect_ratio)
             for number, frame in enumerate(container.decode(video=0)):
                 offset_s = number * period_s if frame.pts is None else frame.time
                 first_s = offset_s if first_s is None else first_s

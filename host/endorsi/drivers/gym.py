@@ -88,7 +88,7 @@ class Simulation:
             pixels=as_frame(_picture_in(observation), self.rig),
             hint=NO_HINT if hint is None else (float(hint[0]), float(hint[1])),
             hands=hands,
-            readings=info.get("sensors", {}),
+            readings=_readings(info),
             verdict=verdict,
             info=info,
         )
@@ -122,6 +122,13 @@ def _numbers(info: Info, key: str, count: int) -> Values | None:
     if values.shape != (count,) or not np.isfinite(values).all():
         raise Refusal(f'info["{key}"] must be {count} finite numbers, not {info[key]!r:.60}.')
     return values
+
+
+def _readings(info: Info) -> Mapping[str, object]:
+    readings = info.get("sensors")
+    if readings is not None and not isinstance(readings, Mapping):
+        raise Refusal(f'info["sensors"] must be a dictionary of readings by name, not {readings!r:.60}.')
+    return readings or {}
 
 
 def _verdict(info: Info, ended: bool) -> Label:
