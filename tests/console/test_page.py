@@ -274,6 +274,16 @@ def test_between_attempts_held_keys_jog_and_bring_the_scope_home(bench, sit):
     assert bench.trials == []
 
 
+def test_nothing_that_swallows_a_keys_release_leaves_it_held(bench, sit):
+    page = sit(bench.serve()).page
+    opens_menu = "node => node.dispatchEvent(new Event('contextmenu', {bubbles: true, cancelable: true}))"
+    assert not page.locator("#picture").evaluate(opens_menu)
+
+    held_until(bench, lambda: page.keyboard.down("z"), lambda: page.keyboard.up("z"), np.any)
+    page.keyboard.press("Meta")
+    assert page.evaluate("import('./controls.js').then(({ held }) => held())") == {}
+
+
 def test_a_gamepad_moves_only_under_its_held_button_and_has_a_stop(bench, sit):
     page = sit(bench.serve()).page
     page.evaluate(PLUG_IN_GAMEPAD)

@@ -45,7 +45,6 @@ function holdButton(key) {
     heldKeys.set(pointerId, key);
   };
   button.onlostpointercapture = ({ pointerId }) => heldKeys.delete(pointerId);
-  button.oncontextmenu = (event) => event.preventDefault();
   return button;
 }
 

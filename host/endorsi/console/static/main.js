@@ -119,6 +119,8 @@ function onKeyDown(event) {
     return event.preventDefault();
   }
   if (openDialog()) return;
+  // While Command is down, a Mac reports no other key's release.
+  if (key === "meta") dropKeys();
   if (event.ctrlKey || event.metaKey || event.altKey) return send("typed");
   // Enter belongs to a button that the operator has tabbed to.
   if (key === "enter" && event.target instanceof HTMLButtonElement && !event.repeat && !isTyping()) return;
@@ -150,6 +152,8 @@ addEventListener("keyup", (event) => releaseKey(event) && beat(), { capture: tru
 // A clicked button must not keep the focus, or the next Enter would press it again.
 addEventListener("mousedown", (event) => event.target.closest?.("button") && event.preventDefault());
 addEventListener("pointerdown", endTyping);
+// An open menu would take the stop key, and the release of a held one.
+addEventListener("contextmenu", (event) => openDialog() || event.preventDefault());
 
 $("stop").onpointerdown = stop;
 $("stop").onclick = (event) => event.detail === 0 && stop();
