@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from endorsi_models import winograd
 from endorsi_models.errors import ModelError
 from endorsi_models.small_encoder import Keypoints
 from endorsi_models.spec import PolicySpec
@@ -36,6 +37,8 @@ class NormalisedConvolution(nn.Module):
         # Scaling the weights costs far less than scaling every picture's features, forwards and back.
         gain = norm.weight / (norm.running_var + norm.eps).sqrt()
         weight, bias = layer.weight * gain.reshape(-1, 1, 1, 1), norm.bias - gain * norm.running_mean
+        if layer.kernel_size == (3, 3) and layer.stride == (1, 1) and winograd.suits(features):
+            return winograd.convolve(features, weight, bias)
         return functional.conv2d(features, weight, bias, layer.stride, layer.padding)
 
 
