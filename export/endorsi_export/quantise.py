@@ -30,7 +30,7 @@ class _Calibration:
 def quantise(source: Path, destination: Path, calibration: Iterable[Feed]) -> None:
     """Convolutions get ranges from `calibration`; large matrix products find theirs as they run."""
     graph = onnx.load(source, load_external_data=False).graph
-    # Signed activations run three times slower on x86.
+    convolutions, matrices = _convolutional_nodes(graph), _matrix_nodes(graph)
     shared = {
         "weight_type": quantization.QuantType.QInt8,
         "per_channel": True,
@@ -43,21 +43,24 @@ def quantise(source: Path, destination: Path, calibration: Iterable[Feed]) -> No
     logging.disable(logging.WARNING)
     try:
         with tempfile.TemporaryDirectory(dir=destination.parent) as scratch:
-            if nodes := _convolutional_nodes(graph):
-                source, given = Path(scratch) / "convolutions.onnx", source
+            if convolutions:
+                quantised = Path(scratch) / "convolutions.onnx"
                 quantization.quantize_static(
-                    given,
                     source,
+                    quantised,
                     _Calibration(calibration),
+                    # Signed activations run three times slower on x86.
                     activation_type=quantization.QuantType.QUInt8,
-                    nodes_to_quantize=nodes,
+                    nodes_to_quantize=convolutions,
                     **shared,
                 )
-            if nodes := _matrix_nodes(graph):
-                source, given = Path(scratch) / "matrices.onnx", source
+                source = quantised
+            if matrices:
+                quantised = Path(scratch) / "matrices.onnx"
                 quantization.quantize_dynamic(
-                    given, source, op_types_to_quantize=["MatMul"], nodes_to_quantize=nodes, **shared
+                    source, quantised, op_types_to_quantize=["MatMul"], nodes_to_quantize=matrices, **shared
                 )
+                source = quantised
             write_model(onnx.load(source), destination, {})
     finally:
         logging.disable(logging.NOTSET)
