@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import struct
 
@@ -141,6 +142,11 @@ def spoil_video(folder):
     (folder / "b.mp4").write_bytes(content)
 
 
+def rename_codec(folder):
+    content = (folder / "b.mp4").read_bytes()
+    (folder / "b.mp4").write_bytes(content.replace(b"avc1", b"zzz1").replace(b"avcC", b"zzzC"))
+
+
 FAULTS = {
     "frame counter": (lambda f: write_episode(f, "b", range(4)), "ambiguous"),
     "time runs back": (lambda f: write_episode(f, "b", [0, 0.1, 0.05]), "row 4, column timestamp"),
@@ -188,6 +194,7 @@ FAULTS = {
     "no video": (lambda f: (f / "b.mp4").unlink(), "b.csv, but no video"),
     "two videos": (lambda f: shutil.copy(f / "b.mp4", f / "b.mov"), "b.mov, b.mp4, b.csv"),
     "not a video": (lambda f: (f / "b.mp4").write_text("no"), "cannot read the video"),
+    "unknown codec": (rename_codec, "b.mp4 has a codec"),
     "damaged frames": (spoil_video, "b.mp4"),
 }
 
@@ -355,3 +362,14 @@ def test_er2_is_assumed_aloud_and_never_beside_another_robot(workspace, folder, 
     add_rig(workspace, "/dev/null", "clip.mp4", "fast", platform="er1")
     assert "rig fast is no ER2" in run(name="other").err
     assert "were assumed" not in run("--platform", "er2", name="other").out
+
+
+def test_names_that_are_not_utf_8_are_stored_with_escapes(endorsi, workspace, folder, run):
+    log, name = write_episode(folder, "a", ticks(2, 20)), os.fsdecode(b"\xb7\xce")
+    write_episode(folder / f"{name}-old", "b", ticks(2, 20))
+    for path in (log, log.with_suffix(".mp4")):
+        path.rename(path.with_stem(name))
+    assert r"were not read: \xb7\xce-old" in run().out
+    assert load_dataset(workspace, "demos").manifest.episodes[0].source == r"\xb7\xce.mp4"
+    (trial,) = endorsi("trials", "import", folder, "--outcome", "S", "--json").json["trials"]
+    assert trial["source"] == r"\xb7\xce.mp4"

@@ -52,7 +52,8 @@ def test_an_off_centre_scope_is_found_and_a_name_in_its_corner_is_blanked():
 
 
 def test_a_picture_that_fills_the_middle_keeps_the_central_square():
-    for screens in (FRAMES, [on_screen(frame, 52, (0, 9)) for frame in FRAMES]):
+    tiny = [frame[:2, :2] for frame in FRAMES]
+    for screens in (FRAMES, tiny, [on_screen(frame, 52, (0, 9)) for frame in FRAMES]):
         assert surveyed(screens) == (Framing(), [])
 
 

@@ -16,19 +16,10 @@ from endorsi.errors import Refusal
 from endorsi.evidence.display import MAX_SIDE, Display, check_sides
 from endorsi.evidence.video import Image
 
-VIDEO_SUFFIXES: tuple[str, ...] = (
-    ".mp4",
-    ".m4v",
-    ".mov",
-    ".mkv",
-    ".webm",
-    ".avi",
-    ".wmv",
-    ".flv",
-    ".mxf",
-    ".dv",
-)
-VIDEO_SUFFIXES += (".mpg", ".mpeg", ".ts", ".mts", ".m2ts")
+VIDEO_SUFFIXES = (
+    ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".flv", ".mxf", ".dv",
+    ".mpg", ".mpeg", ".ts", ".mts", ".m2ts",
+)  # fmt: skip
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
 PNG_SIDES = re.compile(rb"\x89PNG.{8}IHDR(.{4})(.{4})", re.DOTALL)
 LFS_POINTER = b"version https://git-lfs"
@@ -45,6 +36,8 @@ class Video:
         check_file(path, MAX_VIDEO_BYTES)
         with self._open() as container:
             stream = container.streams.video[0]
+            if stream.codec_context is None:
+                raise Refusal(f"the video {path} has a codec that FFmpeg cannot read. Save it as H.264.")
             self.streams = len(container.streams.video)
             check_sides(path, stream.width, stream.height)
             if stream.codec_context.field_order > PROGRESSIVE:
@@ -118,12 +111,14 @@ def decode_image(content: bytes | None, name: object) -> NDArray[Any]:
     return np.asarray(pixels)
 
 
-def check_file(path: Path, limit: int) -> None:
+def check_file(path: Path, limit_bytes: int) -> None:
     if not path.is_file():
         raise Refusal(f"{path} is missing. Copy the recordings again.")
-    if (size := path.stat().st_size) > limit:
+    size_bytes = path.stat().st_size
+    if size_bytes > limit_bytes:
         raise Refusal(
-            f"{path} holds {size / 1e6:,.0f} MB; the limit is {limit / 1e6:,.0f} MB. Cut or shrink it."
+            f"{path} holds {size_bytes / 1e6:,.0f} MB; the limit is {limit_bytes / 1e6:,.0f} MB. "
+            "Cut or shrink it."
         )
     with path.open("rb") as file:
         if file.read(len(LFS_POINTER)) == LFS_POINTER:

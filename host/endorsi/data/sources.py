@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from endorsi.data.folders import read_folder
 from endorsi.data.framing import Framing
@@ -20,7 +21,7 @@ from endorsi.evidence.tables import STAGES
 from endorsi.evidence.workspace import Workspace
 from endorsi.robot.rig_tables import SensorChannel
 from endorsi.robot.rigs import PRESETS, Platform, Rig, load_rig, rig_names, twin_rig
-from endorsi.robot.robot import Robot, Role, Sensor
+from endorsi.robot.robot import ROLES, Robot, Role, Sensor
 
 ASSUMED: Platform = "er2"
 
@@ -63,7 +64,8 @@ def read_source(workspace: Workspace, source: Source, ignored: Collection[Path] 
         notices += dataset.notices
     else:
         platform, robot, notices = _robot(workspace, source, None)
-        (episodes, passed_over), kind = read_folder(path, reading, robot, ignored), "folder"
+        episodes, passed_over = read_folder(path, reading, robot, ignored)
+        kind = "folder"
         notices += passed_over
     for episode in episodes:
         resample(episode)  # Bad times are refused before anything is decoded.
@@ -74,8 +76,15 @@ def read_source(workspace: Workspace, source: Source, ignored: Collection[Path] 
         notices.append("the pictures were turned or mirrored, and the actions were not (see --turn-actions)")
     framing, seen = survey(episodes, framing, may_crop=rig is None)
     notices += gather([(episode.name, episode.notices) for episode in episodes]) + seen
+    episodes = [replace(episode, name=_storable(episode.name)) for episode in episodes]
+    notices = [_storable(notice) for notice in notices]
     recordings = Recordings(episodes, kind, platform, _with_sensors(robot, episodes), framing, notices)
     return turned(recordings) if source.turn_actions else recordings
+
+
+def _storable(text: str) -> str:
+    """The text with an escape for each byte of a file's name that is not UTF-8, which JSON cannot hold."""
+    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def turned(recordings: Recordings) -> Recordings:
@@ -85,7 +94,8 @@ def turned(recordings: Recordings) -> Recordings:
         return recordings
     positions = framing.turn_axes(recordings.robot)
     commands = positions * (rates[:, None] / rates)
-    turns = {POSITION: positions, HINT: framing.turn()[1:3, 1:3]}
+    bends = [ROLES.index("bend_up"), ROLES.index("bend_left")]
+    turns = {POSITION: positions, HINT: framing.turn()[np.ix_(bends, bends)]}
     turns |= dict.fromkeys(STAGES, commands)
 
     def turn(episode: RawEpisode) -> RawEpisode:
@@ -128,6 +138,7 @@ def _preset(name: str | None) -> tuple[Platform, Robot] | None:
 def _robot(
     workspace: Workspace, source: Source, stated: tuple[Platform, Robot] | None
 ) -> tuple[Platform, Robot, list[str]]:
+    """Whose recordings they are, and a notice if that was assumed. `stated` is what the files say."""
     if source.rig:
         return source.rig.platform, source.rig.robot, []
     if stated and source.platform in (None, stated[0]) and source.axes in (None, stated[1].roles):

@@ -1,5 +1,6 @@
 """A look at some pictures before any is converted: their depth, and where the scope's picture is."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +18,7 @@ from endorsi.evidence.video import RATE_HZ, Image, fit_frame
 EPISODES, SAMPLES = 3, 8  # so many frames from each of so many episodes
 SPAN_S = 6  # of video that is decoded for them in all, from where each episode starts to move
 SIDE = 240  # the layout is found at about this size
+MIN_SIDE = 8  # a smaller picture shows neither a layout nor interlacing
 NOISE, CHANGE, CONTRAST = 5, 12, 16  # grey levels: on a blank screen, in a live one, and between the two
 LIVE_SHARE, STILL_SHARE = 0.25, 0.01  # of a picture's pixels that change
 
@@ -92,14 +94,16 @@ def _is_combed(screen: Image) -> bool:
         return float(np.mean(stands_out[:-2] & stands_out[1:-1] & stands_out[2:]))
 
     green = screen[..., 1].astype(np.int16)
-    return min(green.shape) > 8 and teeth(green[:, ::4]) > 0.001 + 5 * teeth(green[::4].T)
+    return min(green.shape) > MIN_SIDE and teeth(green[:, ::4]) > 0.001 + 5 * teeth(green[::4].T)
 
 
 def _find_scope(screens: Sequence[Image], framing: Framing) -> ScopePicture | None:
-    """None if the central square will do, or if nothing shows where the scope's picture is."""
+    """Where the scope's picture is. None if the central square will do, or if nothing shows it."""
     rows, columns = screens[0].shape[:2]
     side = min(rows, columns)
-    scale = -(-side // SIDE)
+    if side < MIN_SIDE:
+        return None
+    scale = math.ceil(side / SIDE)
     size = (columns // scale, rows // scale)
     whole = (screen[: size[1] * scale, : size[0] * scale] for screen in screens)
     small = np.array([cv2.resize(screen, size, interpolation=cv2.INTER_AREA) for screen in whole], np.int16)
