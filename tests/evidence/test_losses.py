@@ -8,7 +8,7 @@ from endorsi.analysis.report import write_report
 from endorsi.errors import Refusal
 from endorsi.evidence import recordings
 from endorsi.evidence.bundle import export_bundle, import_bundle
-from endorsi.evidence.candidates import GRAPH, list_candidates, load_candidate
+from endorsi.evidence.candidates import GRAPH, Manifest, freeze, list_candidates, load_candidate
 from endorsi.evidence.datasets import load_dataset
 from endorsi.evidence.recordings import open_recording, seal_interrupted, start_recording
 from endorsi.evidence.selection import select_trials
@@ -19,6 +19,7 @@ from endorsi.evidence.workspace import Workspace
 from endorsi.robot.rigs import twin_rig
 from tests.builders import add_candidate, add_trial, carry, picture, wait_for
 from tests.dataset_builders import add_dataset
+from tests.evidence.test_scenes import add_scene
 
 
 def zero(path, start):
@@ -130,6 +131,24 @@ def test_a_bundle_also_repairs_a_candidate_and_a_dataset(workspace, endorsi, tmp
 def test_a_commit_is_flushed_with_its_folder(workspace):
     with workspace.ledger._database(write=True) as database:
         assert database.execute("PRAGMA synchronous").fetchone() == (3,), "EXTRA"
+
+
+STORES = {
+    "candidates": lambda workspace: freeze(
+        workspace, Manifest(name="a"), {GRAPH: b"1", "trials/a.jpg": b"2"}
+    ),
+    "datasets": add_dataset,
+    "scenes": lambda workspace: add_scene(workspace, "lumen"),
+}
+
+
+@pytest.mark.parametrize("folder", STORES)
+def test_every_file_and_folder_of_what_is_stored_is_flushed(workspace, monkeypatch, folder):
+    flushed = set()
+    monkeypatch.setattr(os, "fsync", lambda descriptor: flushed.add(os.fstat(descriptor).st_ino))
+    STORES[folder](workspace)
+    paths = [workspace.root / folder, *(workspace.root / folder).rglob("*")]
+    assert [path for path in paths if path.stat().st_ino not in flushed] == []
 
 
 def test_a_running_trial_reaches_the_disk_and_never_waits_for_it(workspace, monkeypatch):

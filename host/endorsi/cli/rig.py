@@ -156,5 +156,8 @@ def _check_new(file: Path, kind: str) -> None:
 
 
 def _write(file: Path, content: bytes) -> None:
-    file.write_bytes(content)
+    from endorsi.evidence.files import new_file
+
+    with new_file(file) as path:
+        path.write_bytes(content)
     click.echo(f"Wrote {file}.")

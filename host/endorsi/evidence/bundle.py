@@ -11,7 +11,7 @@ import msgspec
 from endorsi.errors import Refusal
 from endorsi.evidence import candidates, datasets
 from endorsi.evidence.bundle_file import read_history, unpack, write_bundle
-from endorsi.evidence.files import digest_file, digest_value, partial, sync, visible, write_whole
+from endorsi.evidence.files import digest_file, digest_value, partial, sync, sync_tree, visible, write_whole
 from endorsi.evidence.ledger_checks import History
 from endorsi.evidence.recordings import is_running, open_recording, seal_interrupted
 from endorsi.evidence.scenes import Addition, inspect_scenes
@@ -135,7 +135,9 @@ def import_bundle(workspace: Workspace, bundle: Path) -> Carried:
         # Hashed and flushed before the ledger is locked, which would hold up the label of a running trial.
         ours = History.read(workspace.ledger)
         damage = find_damage(workspace, ours, _Contents.named_by(ours).subjects() - carried.subjects())
-        for path in _wanted(carried, theirs, ours, damage, workspace).files(staging):
+        files = _wanted(carried, theirs, ours, damage, workspace).files(staging)
+        folders = {folder for file in files for folder in file.parents if staging.root in folder.parents}
+        for path in files | folders:
             sync(path)
         with workspace.ledger.transaction():
             added = _merge(bundle, theirs, carried, damage, staging, workspace)
@@ -256,7 +258,6 @@ def _move(source: Path, is_unsound: bool, staging: Workspace, workspace: Workspa
     if not destination.exists():
         destination.parent.mkdir(exist_ok=True)
         source.rename(destination)
-        sync(destination)
 
 
 def _move_scenes_in(staging: Workspace, workspace: Workspace) -> tuple[int, list[str]]:
@@ -266,8 +267,7 @@ def _move_scenes_in(staging: Workspace, workspace: Workspace) -> tuple[int, list
     names = {offered[digest].name for digest in offered.keys() - own.sound.keys()}
     taken = names & {scene.name for scene in own.sound.values()}
     for name in names - taken:
-        for path in (staging.scenes / name).iterdir():
-            sync(path)
+        sync_tree(staging.scenes / name)
         _move(staging.scenes / name, name in own.changed, staging, workspace)
         sync(workspace.scenes)
     return len(names - taken), [_clash("scene", name) for name in sorted(taken)]

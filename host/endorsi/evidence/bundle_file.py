@@ -11,7 +11,7 @@ from re import fullmatch
 import msgspec
 
 from endorsi.errors import Refusal
-from endorsi.evidence.files import partial, sync
+from endorsi.evidence.files import new_file
 from endorsi.evidence.ledger import Event
 from endorsi.evidence.ledger_checks import History
 from endorsi.evidence.workspace import FORMAT
@@ -33,15 +33,12 @@ class _Index(_Version):
 
 
 def write_bundle(destination: Path, history: History, root: Path, files: Iterable[Path]) -> None:
-    with partial(destination.parent) as path:
+    with new_file(destination) as path, zipfile.ZipFile(path, "w", strict_timestamps=False) as archive:
         # Videos and weights do not compress, so only the ledger is deflated.
-        with zipfile.ZipFile(path, "w", strict_timestamps=False) as archive:
-            index = msgspec.json.encode(_Index(FORMAT, history.heads, history.events))
-            archive.writestr(INDEX, index, zipfile.ZIP_DEFLATED)
-            for file in progress(sorted(files), "Packing", unit="file"):
-                archive.write(file, file.relative_to(root))
-        sync(path)
-        path.rename(destination)
+        index = msgspec.json.encode(_Index(FORMAT, history.heads, history.events))
+        archive.writestr(INDEX, index, zipfile.ZIP_DEFLATED)
+        for file in progress(sorted(files), "Packing", unit="file"):
+            archive.write(file, file.relative_to(root))
 
 
 def read_history(bundle: Path) -> History:

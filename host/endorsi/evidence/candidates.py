@@ -20,6 +20,7 @@ from endorsi.evidence.files import (
     partial,
     read_json,
     sync,
+    sync_tree,
     to_json,
 )
 from endorsi.evidence.outcomes import Result
@@ -278,12 +279,11 @@ def freeze(
         except msgspec.ValidationError as error:
             raise Refusal(f"candidate {manifest.name} has an invalid setting: {error}.") from error
         (staging / MANIFEST).write_bytes(content)
-        sync(staging / MANIFEST)
+        sync_tree(staging)
         folder = workspace.candidates / digest_bytes(content)
         with workspace.ledger.transaction():
             check_new_name(workspace, manifest.name)
             if not folder.exists():
-                sync(staging)
                 staging.rename(folder)
                 sync(workspace.candidates)
             entry = Freeze(manifest.name, manifest.parent, manifest.recipe)
@@ -299,11 +299,11 @@ def _store(staging: Path, file: str, content: bytes | Path) -> StoredFile:
         shutil.copyfile(content, path)
     else:
         path.write_bytes(content)
-    sync(path)
     stored = StoredFile(sha256=digest_file(path), shared=path.stat().st_size >= SHARED_BYTES)
     if stored.shared:
         shared = staging.parent / SHARED_FOLDER
         shared.mkdir(exist_ok=True)
+        sync(path)
         path.replace(shared / stored.sha256)
         sync(shared)
     return stored

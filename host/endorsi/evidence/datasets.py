@@ -12,7 +12,16 @@ import numpy as np
 
 from endorsi.errors import Refusal
 from endorsi.evidence.episodes import ENTRY, SPLITS, Episode, EpisodeEntry, EpisodeWriter, SplitName
-from endorsi.evidence.files import check_name, digest_file, partial, read_json, to_json, visible, write_whole
+from endorsi.evidence.files import (
+    check_name,
+    digest_file,
+    partial,
+    read_json,
+    sync,
+    sync_tree,
+    to_json,
+    visible,
+)
 from endorsi.evidence.splits import Split
 from endorsi.evidence.workspace import Workspace
 from endorsi.robot.rigs import Platform, twin_rig
@@ -168,13 +177,15 @@ def new_dataset(workspace: Workspace, description: Description, who: str | None 
         staging.mkdir()
         yield Draft(staging, description.robot)
         manifest = _lock(staging, description)
-        write_whole(staging / MANIFEST, to_json(manifest))
+        (staging / MANIFEST).write_bytes(to_json(manifest))
+        sync_tree(staging)
         entry = Creation(manifest.name, len(manifest.episodes), sum(e.frames for e in manifest.episodes))
         folder = workspace.datasets / manifest.name
         with workspace.ledger.transaction():
             check_new_name(workspace, manifest.name)
             _clear_unrecorded(folder, staging)
             staging.rename(folder)
+            sync(workspace.datasets)
             digest = digest_file(folder / MANIFEST)
             (workspace.datasets / ELSEWHERE / digest).unlink(missing_ok=True)
             workspace.ledger.append("dataset", digest, entry, who)

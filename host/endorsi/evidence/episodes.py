@@ -12,7 +12,7 @@ from msgspec import Meta
 from numpy.typing import ArrayLike, NDArray
 
 from endorsi.errors import Refusal
-from endorsi.evidence.files import digest_file, sync, to_json
+from endorsi.evidence.files import digest_file, to_json
 from endorsi.evidence.video import RATE_HZ, Image, VideoWriter, read_frames
 from endorsi.robot.robot import Robot
 
@@ -133,8 +133,6 @@ class EpisodeWriter:
         for name in self._rows[0]:
             steps[name] = [row[name] for row in self._rows]
         np.save(self._folder / STEPS, steps)
-        for name in (VIDEO, STEPS):
-            sync(self._folder / name)
         entry = EpisodeEntry(
             index=0,
             split=self.split,

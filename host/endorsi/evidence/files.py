@@ -67,6 +67,12 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
+def sync_tree(folder: Path) -> None:
+    """A file outlasts a power cut only if each folder on the way to it does."""
+    for path in (*folder.rglob("*"), folder):
+        sync(path)
+
+
 class Flusher:
     """Brings files that are being written to the disk, from a thread of its own."""
 
@@ -127,7 +133,9 @@ def new_file(destination: Path) -> Iterator[Path]:
         raise Refusal(f"{destination} exists. Choose another name, or delete it.")
     with partial(destination.parent) as path:
         yield path
+        sync(path)
         path.rename(destination)
+    sync(destination.parent)
 
 
 def write_whole(destination: Path, content: bytes) -> None:

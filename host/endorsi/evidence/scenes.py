@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from endorsi.errors import Refusal
-from endorsi.evidence.files import check_name, digest_file, digest_value, visible
+from endorsi.evidence.files import check_name, digest_file, digest_value, sync_tree, visible
 from endorsi.evidence.ledger_checks import History
 from endorsi.evidence.trials import FileName
 from endorsi.evidence.workspace import Workspace
@@ -33,6 +33,7 @@ class Addition(msgspec.Struct, frozen=True):
 def record_scene(workspace: Workspace, name: str, draft: Path) -> None:
     """Call this before the folder takes its name, so that none is ever there unrecorded."""
     entry = Addition(name, {path.name: digest_file(path) for path in visible(draft)})
+    sync_tree(draft)
     workspace.ledger.append("scene", digest_value(entry), entry)
 
 
