@@ -189,3 +189,17 @@ def test_arrays_of_other_lengths_are_aligned_by_their_times_or_refused(workspace
     run("--actions", "robot/command")
     ((steps, shown),) = stored(workspace)
     assert (shown, steps["action"][:, 0].tolist()) == ([0, 1, 2, 3], [10, 15, 20, 25])
+
+
+def test_attributes_in_arrays_of_one_are_read_and_a_broken_group_is_named(workspace, folder, run):
+    folder.mkdir()
+    with h5py.File(folder / "all.h5", "w") as file:
+        file.attrs["fps"] = [20.0]
+        marks = [{"success": [1]}, {"success": [0]}, {"is_success": "", "outcome": [b"failed"]}]
+        for number, own in enumerate(marks):
+            file[f"demo_{number}/scope"], file[f"demo_{number}/action"] = FRAMES, COMMANDS
+            file[f"demo_{number}"].attrs.update(own)
+        file["demo_3/action"] = COMMANDS
+    assert "were left out: demo_3." in run("--actions", "action", "--failures").out
+    episodes = load_dataset(workspace, "demos").manifest.episodes
+    assert [(episode.outcome, episode.frames) for episode in episodes] == [("S", 7), ("F", 7), ("F", 7)]

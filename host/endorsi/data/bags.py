@@ -21,12 +21,11 @@ from endorsi.data.reading import Reading
 from endorsi.data.ros_images import IMAGE_TYPES, picture_of
 from endorsi.data.series import Channels
 from endorsi.data.spreadsheets import read_text
-from endorsi.data.tables import Floats, Table, choose_camera, flatten
+from endorsi.data.tables import MAX_WIDTH, Floats, Table, choose_camera, flatten
 from endorsi.errors import Refusal
 from endorsi.robot.robot import Robot
 
 MAX_BAG_BYTES = 500 * 10**9
-MAX_ARRAY = 64  # a longer one is a scan or a cloud, and has no columns
 NAMING_MESSAGES = 20  # several nodes may publish their own joints on one topic
 LATENCY_S = 1.0  # stamps further than this from their arrival are on another machine's clock
 NOT_COLUMNS = ("header", "layout", "__msgtype__")
@@ -165,7 +164,7 @@ def _cells(message: Any, topic: str) -> dict[str, object]:
 
 def _plain(value: Any) -> object:
     if isinstance(value, np.ndarray | list):
-        items = value if len(value) <= MAX_ARRAY else []
+        items = value if len(value) <= MAX_WIDTH else []
         return items.tolist() if isinstance(items, np.ndarray) else [_plain(item) for item in items]
     if not dataclasses.is_dataclass(value):
         return value

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from endorsi.data.image_folders import images_in, in_order, read_images
 from endorsi.data.lerobot_format import INFO
-from endorsi.data.logs import JSON_SUFFIXES, SHEET_SUFFIXES, read_log
+from endorsi.data.logs import JSON_LINES_SUFFIXES, JSON_SUFFIXES, SHEET_SUFFIXES, read_log
 from endorsi.data.media import VIDEO_SUFFIXES, Video
 from endorsi.data.notices import some
 from endorsi.data.outcomes import name_key
@@ -28,7 +28,7 @@ def read_folder(
 ) -> tuple[list[RawEpisode], list[str]]:
     """The episodes, and notices about what was passed over. `ignored` holds resolved paths."""
     if _is_bag(path) or _is_hdf5(path):
-        return _read_container(path, reading, robot), []
+        return _read_container(path, reading, robot)
     if path.is_file():
         raise Refusal(f"{path} is neither a ROS bag nor HDF5. For a video and its log, give their folder.")
     entries = [entry for entry in in_order(path) if entry.resolve() not in ignored]
@@ -37,25 +37,29 @@ def read_folder(
     below = [
         entry.name for entry in entries if entry not in containers + footage and _holds_recordings(entry)
     ]
+    episodes: list[RawEpisode] = []
+    notices: list[str] = []
     if footage:
         pairs = _pairs(path, entries, footage)
         episodes = [_read_pair(frames, log, reading, robot) for frames, log in pairs]
         logs = {log for _, log in pairs}
         below += [entry.name for entry in containers if entry not in logs]
     elif containers:
-        episodes = [episode for entry in containers for episode in _read_container(entry, reading, robot)]
+        for container in containers:
+            inside, passed_over = _read_container(container, reading, robot)
+            episodes += inside
+            notices += passed_over
     else:
+        deeper = f" Folders inside it are not searched, and these hold recordings: {some(below)}."
         raise Refusal(
             f"{path} holds no episode. Give a LeRobot dataset, ROS bags, HDF5 files, or a folder with x.mp4 "
             "(or a folder x of images) beside x.csv for each episode."
-            + (
-                f" Folders inside it are not searched, and these hold recordings: {some(below)}."
-                if below
-                else ""
-            )
+            + (deeper if below else "")
             + _unknown_kinds(entries, entries)
         )
-    return episodes, [f"these hold other recordings, which were not read: {some(below)}"] if below else []
+    if below:
+        notices.append(f"these hold other recordings, which were not read: {some(below)}")
+    return episodes, notices
 
 
 def _key(path: Path) -> str:
@@ -106,7 +110,7 @@ def _pairs(folder: Path, entries: Sequence[Path], footage: Sequence[Path]) -> li
     pairs = []
     for key in dict.fromkeys([*frames, *sheets]):
         # Beside a spreadsheet or JSON Lines, the other kinds are more likely settings or notes.
-        lines = [path for path in others[key] if path.suffix.lower() in JSON_SUFFIXES[1:]]
+        lines = [path for path in others[key] if path.suffix.lower() in JSON_LINES_SUFFIXES]
         logs = sheets[key] or lines or others[key]
         found = ", ".join(path.name for path in frames[key] + logs)
         if not (frames[key] and logs):
@@ -128,7 +132,8 @@ def _read_pair(frames: Path, log: Path, reading: Reading, robot: Robot) -> RawEp
     elif reading.camera:
         raise Refusal(f"{frames} has one camera, so leave out --camera. --crop takes a part of its picture.")
     else:
-        tables, video = _read_tables(log, reading, robot), Video(frames)
+        tables = _read_tables(log, reading, robot)
+        video = Video(frames)
         footage = Footage(str(frames), len(video.times_s), video.pictures, video.times_s)
         if video.streams > 1:
             footage.notices["only the first of a file's video streams was read"] = ""
@@ -148,11 +153,11 @@ def _read_tables(log: Path, reading: Reading, robot: Robot) -> Sequence[Table]:
     return [read_log(log, [split_factor(name)[1] for name in reading.actions] or robot.names)]
 
 
-def _read_container(path: Path, reading: Reading, robot: Robot) -> list[RawEpisode]:
+def _read_container(path: Path, reading: Reading, robot: Robot) -> tuple[list[RawEpisode], list[str]]:
     if _is_bag(path):
         from endorsi.data.bags import read_bag
 
-        return [read_bag(path, reading, robot)]
+        return [read_bag(path, reading, robot)], []
     from endorsi.data.hdf5 import read_hdf5
 
     return read_hdf5(path, reading, robot)

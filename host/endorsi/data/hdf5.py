@@ -1,6 +1,7 @@
 """HDF5 files of episodes: one in a file, or one in each of its groups with names like `demo_0`."""
 
 import re
+import string
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,37 +15,52 @@ import numpy as np
 from numpy.typing import NDArray
 
 from endorsi.data.media import check_file, decode_image
-from endorsi.data.outcomes import marked_outcome
+from endorsi.data.notices import some
+from endorsi.data.outcomes import marked_outcome, only_value, text_of
 from endorsi.data.pairing import Footage, pair
 from endorsi.data.raw_episodes import Picture, RawEpisode, split_of
 from endorsi.data.reading import Reading
 from endorsi.data.series import Channels
-from endorsi.data.tables import ArrayTable, Table, choose_camera
+from endorsi.data.tables import MAX_WIDTH, ArrayTable, Table, choose_camera
 from endorsi.errors import Refusal
 from endorsi.evidence.display import check_sides
 from endorsi.evidence.episodes import SplitName
 from endorsi.robot.robot import Robot
 
 MAX_FILE_BYTES = 500 * 10**9
-MAX_WIDTH = 64  # of an array of columns
 MAX_ROWS = 10**7
 MIN_SIDE = 16
 # Room for the chunks of several frames, which would otherwise be unpacked again for each of them.
 CHUNK_CACHE = {"rdcc_nbytes": 1 << 26, "rdcc_nslots": 10007, "rdcc_w0": 1.0}
-EPISODE_GROUP = re.compile(r"(?:.*/)?(?:demo|episode|ep|traj|trajectory|trial|run|)[_-]?(\d+)", re.IGNORECASE)
+EPISODE_GROUP = re.compile(
+    r"(?:.*/)?(?:demo|episode|ep|traj|trajectory|trial|run|)[_-]?[0-9]+", re.IGNORECASE
+)
 IMAGE_STARTS = (b"\xff\xd8\xff", b"\x89PNG")
 RATE_KEYS = ("fps", "frame_rate", "framerate", "rate_hz")
 NAME_KEYS = ("names", "columns", "column_names", "labels")
 
 
-def read_hdf5(path: Path, reading: Reading, robot: Robot) -> list[RawEpisode]:
+def read_hdf5(path: Path, reading: Reading, robot: Robot) -> tuple[list[RawEpisode], list[str]]:
+    """The episodes, and a notice of any groups that are named like them and hold none."""
     with _open(path) as file:
-        groups: list[str] = []
-        file.visit(lambda name: groups.append(name) if EPISODE_GROUP.fullmatch(name) else None)
+        names: list[str] = []
+        file.visit(names.append)
+        numbered = [name for name in names if EPISODE_GROUP.fullmatch(name)]
+        groups = sorted(
+            (name for name in numbered if isinstance(file[name], h5py.Group)), key=_stem_and_number
+        )
         # Numbered cameras have no columns of their own, and numbered channels no pictures.
-        groups = [name for name in groups if isinstance(file[name], h5py.Group) and _is_episode(file[name])]
-        groups.sort(key=lambda name: (name.rstrip("0123456789"), int(re.findall(r"\d+", name)[-1])))
-        return [_episode(path, file[name], reading, robot) for name in groups or ["/"]]
+        whole = [name for name in groups if _is_episode(file[name])]
+        episodes = [_episode(path, file[name], reading, robot) for name in whole or ["/"]]
+    stems = {_stem_and_number(name)[0] for name in whole}
+    broken = [name for name in groups if name not in whole and _stem_and_number(name)[0] in stems]
+    notice = f"these groups of {path.name} lack pictures or commands, and were left out: {some(broken)}"
+    return episodes, [notice] if broken else []
+
+
+def _stem_and_number(name: str) -> tuple[str, int]:
+    stem = name.rstrip(string.digits)
+    return stem, int(name.removeprefix(stem))
 
 
 def read_tables(path: Path) -> list[Table]:
@@ -87,7 +103,7 @@ def _content(cell: Any) -> bytes:
 
 
 def _tables(path: Path, group: h5py.Group) -> dict[int, Table]:
-    """Arrays of one length make one table."""
+    """A table for each length, of the arrays that have it."""
 
     def read(name: str, part: Any) -> NDArray[np.generic]:
         with _open(path) as file:
@@ -111,14 +127,10 @@ def _parts(array: h5py.Dataset) -> dict[str, Any]:
     if array.ndim == 1 or array.shape[1] == 1:
         return {"": np.s_[:] if array.ndim == 1 else np.s_[:, 0]}
     stated: Any = next((array.attrs[key] for key in NAME_KEYS if key in array.attrs), [])
-    names = [name.strip() for cell in np.ravel(stated) for name in _text(cell).split(",")]
+    names = [name.strip() for cell in np.ravel(stated) for name in text_of(cell).split(",")]
     if len(set(names)) != array.shape[1] or len(names) != array.shape[1]:
         names = [str(index) for index in range(array.shape[1])]
     return {f"/{name}": np.s_[:, index] for index, name in enumerate(names)}
-
-
-def _text(value: object) -> str:
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
 def _episode(path: Path, group: h5py.Group, reading: Reading, robot: Robot) -> RawEpisode:
@@ -137,22 +149,25 @@ def _episode(path: Path, group: h5py.Group, reading: Reading, robot: Robot) -> R
                 yield _picture(array[number], f"{number + 1} of {key} in {path}")
 
     stated = {
-        name.casefold(): value for part in (group.file, group, camera) for name, value in part.attrs.items()
+        name.casefold(): only_value(value)
+        for part in (group.file, group, camera)
+        for name, value in part.attrs.items()
     }
-    rates = [float(stated[name]) for name in RATE_KEYS if isinstance(stated.get(name), np.number)]
-    times_s = np.arange(count) / rates[0] if rates and rates[0] > 0 else None
+    rates_hz = [float(rate) for rate in map(stated.get, RATE_KEYS) if isinstance(rate, np.number)]
+    times_s = np.arange(count) / rates_hz[0] if rates_hz and rates_hz[0] > 0 else None
     footage = Footage(origin, count, pictures, times_s, tables.get(count))
-    episode = pair(
-        path.name + inside, footage, Channels(origin, list(tables.values()), reading, robot), reading
-    )
+    channels = Channels(origin, list(tables.values()), reading, robot)
+    episode = pair(path.name + inside, footage, channels, reading)
     return replace(episode, outcome=marked_outcome(stated), split=_marked_split(group))
 
 
 def _marked_split(group: h5py.Group) -> SplitName:
-    """robomimic lists the episodes of each split under `mask`."""
+    """The episode's split, which robomimic lists under `mask`."""
     masks = group.file.get("mask")
-    for name, listed in _arrays(masks).items() if isinstance(masks, h5py.Group) else ():
-        if split_of(name) != "train" and group.name.rpartition("/")[2] in map(_text, listed):
+    if not isinstance(masks, h5py.Group):
+        return "train"
+    for name, listed in _arrays(masks).items():
+        if split_of(name) != "train" and group.name.rpartition("/")[2] in map(text_of, listed):
             return split_of(name)
     return "train"
 

@@ -35,13 +35,12 @@ from endorsi.data.pairing import Footage, pair
 from endorsi.data.raw_episodes import Picture, Pictures, RawEpisode, split_of
 from endorsi.data.reading import Reading
 from endorsi.data.series import Channels
-from endorsi.data.tables import ArrayTable, Table, choose_camera
+from endorsi.data.tables import MAX_WIDTH, ArrayTable, Table, choose_camera
 from endorsi.errors import Refusal
 from endorsi.evidence.episodes import POSITION
 from endorsi.robot.robot import Robot
 
 VERSIONS = ("v3.0", "v2.1", "v2.0")
-MAX_WIDTH = 64  # of a feature that has columns
 
 
 @contextmanager

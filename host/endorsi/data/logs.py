@@ -26,7 +26,8 @@ from endorsi.data.tables import Floats, Table, flatten
 from endorsi.errors import Refusal
 
 SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx")
-JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
+JSON_SUFFIXES = (".json", *JSON_LINES_SUFFIXES)
 EMPTY = ("", "nan")
 TRUTHS = {"true": "1", "false": "0"}
 # No digit, except as in 1/s or mm/s^2; and no word for a missing or broken number.

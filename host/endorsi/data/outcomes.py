@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
+import numpy as np
+
 from endorsi.data.notices import some
 from endorsi.data.spreadsheets import MISSING, read_sheet
 from endorsi.errors import Refusal
@@ -19,16 +21,9 @@ OUTCOMES: dict[str, Outcome] = {
 }
 UNLABELLED = ("unlabelled", "unlabeled")
 EPISODE_COLUMNS = (
-    "episode",
-    "episode_index",
-    "recording",
-    "file",
-    "filename",
-    "video",
-    "trial",
-    "name",
-    "id",
-)
+    "episode", "episode_index", "recording", "file", "filename", "video", "trial", "name", "id",
+)  # fmt: skip
+SUCCESS_KEY = re.compile(r"(episode_|is_)?success(ful)?", re.IGNORECASE)
 TRUTHS: dict[str, Outcome] = {"true": "S", "1": "S", "1.0": "S", "false": "F", "0": "F", "0.0": "F"}
 
 
@@ -36,14 +31,27 @@ def outcome_of(text: str) -> Outcome | None:
     return OUTCOMES.get(re.sub(r"[\s_-]", "", text.casefold()))
 
 
+def text_of(value: object) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def only_value(value: object) -> object:
+    """The value inside an array of one, which is how MATLAB and LeRobot may store a single value."""
+    if isinstance(value, np.ndarray) and value.size == 1:
+        return value.flat[0]
+    return value[0] if isinstance(value, list) and len(value) == 1 else value
+
+
 def marked_outcome(marks: Mapping[str, object]) -> Outcome | None:
-    """From what a recording says of itself: `outcome`, or whether it was a `success`."""
+    """The outcome that a recording states: as `outcome`, or as whether it was a `success`."""
     for key, value in marks.items():
-        text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-        if re.fullmatch(r"(episode_|is_)?success(ful)?", key.casefold()):
-            return TRUTHS.get(text.casefold()) or outcome_of(text)
-        if key.casefold() == "outcome" and outcome_of(text):
-            return outcome_of(text)
+        text = text_of(only_value(value))
+        if SUCCESS_KEY.fullmatch(key):
+            outcome = TRUTHS.get(text.casefold()) or outcome_of(text)
+        else:
+            outcome = outcome_of(text) if key.casefold() == "outcome" else None
+        if outcome:
+            return outcome
     return None
 
 
@@ -58,7 +66,7 @@ class Verdict:
 
 
 def read_verdicts(path: Path, episodes: Sequence[str]) -> list[Verdict]:
-    """One for each episode, from a table that must have exactly one row for each."""
+    """Each episode's verdict, from a table that must have exactly one row for each."""
     sheet = read_sheet(path, ["outcome"])
     key = next(filter(sheet.has, EPISODE_COLUMNS), None)
     if key is None:
@@ -75,9 +83,11 @@ def read_verdicts(path: Path, episodes: Sequence[str]) -> list[Verdict]:
         for name in ("outcome", "cause", "note", "specimen")
     ]
     for row, name, outcome, cause, note, specimen in zip(sheet.rows, sheet.texts(key), *texts, strict=True):
-        if len(found := owners.get(name_key(name)) or owners[_whole(name)]) != 1:
+        found = owners.get(name_key(name)) or owners[_whole(name)]
+        if len(found) != 1:
             raise sheet.refusal(row, key, f"must name one recording. They are: {some(episodes)}.")
-        if (index := min(found)) in verdicts:
+        (index,) = found
+        if index in verdicts:
             raise sheet.refusal(row, key, "has a row above this one too. Keep one.")
         if not outcome_of(outcome) and outcome.casefold() not in UNLABELLED:
             raise sheet.refusal(row, "outcome", "is not an outcome. Write S, F or E, or unlabelled.")
@@ -94,7 +104,7 @@ def read_verdicts(path: Path, episodes: Sequence[str]) -> list[Verdict]:
 
 
 def _whole(name: str) -> str:
-    """A spreadsheet or pandas may write the name 7 as 7.0."""
+    """A name as it was typed, since a spreadsheet or pandas may write 7 as 7.0."""
     text = unicodedata.normalize("NFKC", name)
     if not re.fullmatch(r"\d{1,15}(\.0+|(\.\d+)?[eE]\+\d\d)?", text):
         return name

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from endorsi.data.clocks import NO_TIME, Clock, named_like_time, read_clock, time_columns
 from endorsi.data.notices import Notices
 from endorsi.data.reading import Names, Reading
-from endorsi.data.tables import Column, Floats, Table, find, last_name, listing, path_of, select
+from endorsi.data.tables import MAX_WIDTH, Column, Floats, Table, find, last_name, listing, path_of, select
 from endorsi.errors import Refusal
 from endorsi.evidence.episodes import HINT, INTERVENTION, POSITION, SENSOR_PREFIX
 from endorsi.robot.rigs import PAPER_AXES
@@ -105,9 +105,10 @@ class Channels:
         for name, columns in found.items():
             if not columns:
                 self.notices[f"{name} was not found; name its columns with --sensor"] = ""
-            elif len(columns) != sizes.get(name, min(len(columns), 64)):
+            elif len(columns) != sizes.get(name, min(len(columns), MAX_WIDTH)):
+                size = sizes.get(name, f"up to {MAX_WIDTH}")
                 raise Refusal(
-                    f"{name} takes {sizes.get(name, 'up to 64')} columns, and in {self.origin} it has "
+                    f"{name} takes {size} columns, and in {self.origin} it has "
                     f"{len(columns)}. The columns there are: {listing(self.tables)}."
                 )
         return {name: columns for name, columns in sorted(found.items()) if columns}

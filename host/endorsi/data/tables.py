@@ -18,6 +18,7 @@ Floats = NDArray[np.float64]
 PARENTS = (("action",), ("actions",), (), ("field",))
 FACTOR = re.compile(r"(?:([-+]?[\d.]+(?:e[-+]?\d+)?)\s*\*|(-))\s*(.+)", re.IGNORECASE)
 MAX_LISTED = 60
+MAX_WIDTH = 64  # a wider array is a scan or a cloud, and has no columns
 
 
 class Table(ABC):
@@ -84,7 +85,7 @@ def last_name(name: str) -> str:
 
 
 def find(tables: Sequence[Table], name: str) -> list[Column]:
-    """The column with this name, or all those under it. None, if there is no such name."""
+    """The column with this name, or all those under it. Empty if there is no such name."""
     columns = [Column(table, index) for table in tables for index in range(len(table.names))]
     exact = [column for column in columns if column.name.casefold() == name.casefold()]
     paths = [(column, path_of(column.name)) for column in columns]
@@ -108,11 +109,12 @@ def split_factor(text: str) -> tuple[float, str]:
 
 
 def select(tables: Sequence[Table], wanted: Sequence[str]) -> list[Column]:
-    """The columns that these names stand for, each with its factor. None, unless every name is found."""
+    """The columns that these names stand for, each with its factor. Empty unless every name is found."""
     chosen = []
     for text in wanted:
         factor, name = split_factor(text)
-        if not (found := find(tables, name)):
+        found = find(tables, name)
+        if not found:
             return []
         chosen += [Column(column.table, column.index, factor) for column in found]
     return chosen
@@ -120,16 +122,14 @@ def select(tables: Sequence[Table], wanted: Sequence[str]) -> list[Column]:
 
 def listing(tables: Sequence[Table]) -> str:
     """Every column, with those under one name together: `/cmd/linear/{x, y, z}`."""
-    names = [name.rpartition("/") for table in tables for name in table.names if name]
-    groups = [
-        (parent, [last for *_, last in own]) for parent, own in groupby(names, lambda name: name[0] + name[1])
-    ]
-    texts = [
-        f"{parent}{{{', '.join(parts)}}}" if parent and len(parts) > 1 else parent + ", ".join(parts)
-        for parent, parts in groups[:MAX_LISTED]
-    ]
+    names = [name for table in tables for name in table.names if name]
+    groups = []
+    for parent, own in groupby(names, lambda name: name[: name.rfind("/") + 1]):
+        parts = [name.removeprefix(parent) for name in own]
+        text = ", ".join(parts)
+        groups.append(f"{parent}{{{text}}}" if parent and len(parts) > 1 else parent + text)
     more = " and more" if len(groups) > MAX_LISTED else ""
-    return (", ".join(texts) + more)[:4000] or "none"
+    return (", ".join(groups[:MAX_LISTED]) + more)[:4000] or "none"
 
 
 def flatten(value: object, name: str = "") -> dict[str, object]:
