@@ -43,9 +43,8 @@ class ImageEncoder(Encoder):
         self.tokens, self.width = self.network.tokens, self.network.width
 
     def forward(self, frames: Tensor, instructions: Sequence[str | None]) -> Tensor:
-        newest, *earlier = (
-            standardise(frames) if self.spec.standardise else _imagenet_normalise(frames)
-        ).unbind(1)
+        normalised = standardise(frames) if self.spec.standardise else _imagenet_normalise(frames)
+        newest, *earlier = normalised.unbind(1)
         if self.spec.kind == "v2":
             earlier = [newest - frame for frame in earlier]
         # The permuted view is already in channels-last order, which the CPU's convolutions are fastest on.

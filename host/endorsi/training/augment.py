@@ -85,11 +85,9 @@ def _numbered_wall(number: int, side: int) -> Image:
 def with_opening(rng: np.random.Generator, picture: Image, steering: ArrayLike) -> Image:
     """A dark opening of any size, painted where this normalised (up, left) command steers towards."""
     side, radius = len(picture), np.exp(rng.uniform(*np.log(OPENING_RADII)))
-    up, left = (
-        1
-        - (np.indices((side, side), np.float32) + 0.5) * 2 / side
-        - np.multiply(steering, OPENING_REACH + radius / 2)[:, None, None]
-    )
+    places = 1 - (np.indices((side, side), np.float32) + 0.5) * 2 / side
+    centre = np.multiply(steering, OPENING_REACH + radius / 2)
+    up, left = places - centre[:, None, None]
     slant = rng.normal(0, 0.12, 2)
     distance = np.hypot(up * (1 + slant[0]) + left * slant[1], left * (1 - slant[0]) + up * slant[1])
     rim = 1 / side + radius * rng.choice([0.02, 0.1, 0.3])

@@ -68,24 +68,24 @@ def distil(
     check_no_stop_is_lost(parent)
     manifest, on_gpu = parent.manifest, choice.chosen_device == "cuda"
     plan = msgspec.structs.replace(choice, policy="v2", size="small").preset(manifest.scales, manifest.roles)
-    recordings, datasets = _recordings(workspace, parent), datasets or _default_datasets(workspace, parent)
+    recordings = _recordings(workspace, parent)
+    datasets = datasets or _default_datasets(workspace, parent)
     clips = _clips(recordings, datasets, choice.max_frames or _affordable_frames(parent, on_gpu))
     if len(clips) < 2:
         raise Refusal(
             f"distilling {parent.name} needs frames of two trials or episodes. Run it in some trials first."
         )
     teacher = Planner.load(parent, "auto" if on_gpu else "cpu", threads=0)
-    robot, own = (
-        manifest.robot or twin_rig().robot,
-        load_spec(parent) if SPEC_FILE in manifest.files else None,
-    )
+    robot = manifest.robot or twin_rig().robot
+    teacher_spec = load_spec(parent) if SPEC_FILE in manifest.files else None
     spec = msgspec.structs.replace(
         plan.spec,
         frames=plan.spec.frames if "history" in teacher.ports.inputs else 1,
-        still_units=own.still_units if own else 0.0,
+        still_units=teacher_spec.still_units if teacher_spec else 0.0,
     )
     # Only its brake remembers anything, and a VLA is too slow to be shown every frame for that.
-    lessons = _label(teacher, robot, spec, clips, choice.seed, forgetting=bool(own and own.kind == "vla"))
+    forgetting = teacher_spec is not None and teacher_spec.kind == "vla"
+    lessons = _label(teacher, robot, spec, clips, choice.seed, forgetting)
     held_out = join(lessons[::HELD_OUT_EVERY])
     taught = join([lesson for number, lesson in enumerate(lessons) if number % HELD_OUT_EVERY])
     # A graph made elsewhere does not say how large its commands are.
@@ -123,9 +123,8 @@ def _learn(taught: Samples, plan: Preset, name: str) -> tuple[Policy, list[float
         lambda rng, count: taught.take(rng.choice(len(taught), count, p=chances)), plan.batch_size
     )
     student = new_policy(plan.spec, plan.settings.seed)
-    return student, fit(
-        student, source, plan.settings if chances is None else for_rare_commands(plan.settings), name
-    )
+    settings = plan.settings if chances is None else for_rare_commands(plan.settings)
+    return student, fit(student, source, settings, name)
 
 
 def _rescaled(manifest: Manifest, scales: Scale) -> Manifest:
@@ -176,7 +175,8 @@ def _clips(recordings: Sequence[Recording], datasets: Sequence[Dataset], max_fra
         starts = np.cumsum([0, *map(len, group)])
         chosen = evenly(starts[-1], max_frames // len(groups))
         for footage, start in zip(group, starts, strict=False):
-            if (numbers := chosen[(chosen >= start) & (chosen < start + len(footage))] - start).size:
+            numbers = chosen[(chosen >= start) & (chosen < start + len(footage))] - start
+            if numbers.size:
                 clips.append(Clip(footage, numbers.tolist()))
     return clips
 
@@ -188,8 +188,10 @@ def _label(
     lessons: dict[int, Samples] = {}
 
     def job(number: int) -> Job:
-        rng, (footage, numbers) = np.random.default_rng([seed, number]), clips[number]
-        planner, pictures, answers = teacher.branch(), [], []
+        rng = np.random.default_rng([seed, number])
+        footage, numbers = clips[number]
+        planner = teacher.branch()
+        pictures, answers = [], []
         for seen, chunk in footage.chunks(planner, numbers, robot, int(rng.integers(2**32)), forgetting):
             view = [seen.frame.pixels, *(seen.history if student.frames > 1 else ())]
             if number % HELD_OUT_EVERY and rng.random() < ASTRAY:

@@ -20,6 +20,7 @@ from endorsi_models.training import keep_freed_memory, prefers_bf16
 
 AIM_SD = 0.09  # in half-sides
 PLACE_TEMPERATURE = 0.1
+WARM_UP_STEPS = 50
 ROLL_USED = 0.95  # of the travel. Under a quarter of a turn each way, no second choice of plane is in reach
 # Views, and perhaps an [n, n] table of how nearly each of the first n shows the place of each of the next n.
 ViewSource = Callable[[np.random.Generator], tuple[Views, Tensor | None]]
@@ -101,10 +102,9 @@ def teach_eye(
         for matrix, layer in zip(matrices, layers, strict=True):
             assert layer.grad is not None
             matrix.grad = _as_matrix(layer.grad)
+        rising, falling = (step + 1) / WARM_UP_STEPS, 1.5 * (1 - step / steps)
         for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = learning_rate * min(
-                (step + 1) / 50, 1, 1.5 * (1 - step / steps)
-            )
+            optimiser.param_groups[0]["lr"] = learning_rate * min(rising, 1, falling)
             optimiser.step()
         losses.append(loss.item())
     policy.requires_grad_(True)

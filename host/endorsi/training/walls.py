@@ -81,11 +81,9 @@ def _surface(rng: np.random.Generator, side: int) -> NDArray[np.float64]:
         places = np.indices((side, side), np.float32) * (2 / side) - 1 - rng.normal(0, 0.35, (2, 1, 1))
         reach = ((places / rng.uniform(0.15, 0.55, (2, 1, 1))) ** 2).sum(axis=0)
         stain = rng.uniform(0.3, 1.3) * np.exp(-(reach ** rng.uniform(0.8, 2)))
-        shade = rng.uniform(0.1, 1) * shade - stain[..., None] * (
-            rng.uniform(0.05, 0.45),
-            1,
-            rng.uniform(0.6, 1),
-        )
+        faded = rng.uniform(0.1, 1) * shade
+        absorbed = (rng.uniform(0.05, 0.45), 1, rng.uniform(0.6, 1))
+        shade = faded - stain[..., None] * absorbed
     return np.asarray(_colour(rng) * np.exp(shade))
 
 
