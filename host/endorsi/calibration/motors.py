@@ -18,7 +18,7 @@ class Motors:
     board: BoardInfo
 
     def of(self, role: Role) -> dict[int, str]:
-        """Their names, by their places in the rig's `signs`."""
+        """The names of one role's motors, by their places in the rig's `signs`."""
         if self.rig.driver != "serial":
             return {self.rig.robot.index(role): self.rig.robot.axis(role).name}
         channels = enumerate(self.board.channels)
@@ -31,5 +31,5 @@ class Motors:
         return (*self.rig.signs, *(1,) * (count - len(self.rig.signs)))
 
     def config(self, signs: Signs) -> LoopConfig:
-        """With no swap. A sign of 0 leaves that motor off."""
+        """The loop's settings for these signs, with no swap. A sign of 0 leaves that motor off."""
         return loop_config(replace(self.rig, signs=signs, swap_bending=False), board=self.board, by_hand=True)

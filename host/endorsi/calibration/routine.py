@@ -66,7 +66,7 @@ def unseen_rates(rig: Rig, eye: Eye) -> list[str]:
 
 
 def calibrate(jogger: Jogger, eye: Eye, announce: Callable[[str], None] = lambda _: None) -> Calibration:
-    """The scope ends near where it began."""
+    """Measure every motor in turn. The scope ends near where it began."""
     rig = jogger.motors.rig
     robot = rig.robot
     if still := [axis.name for axis in robot.axes if not axis.max_command]:
@@ -78,6 +78,7 @@ def calibrate(jogger: Jogger, eye: Eye, announce: Callable[[str], None] = lambda
     responses: list[Response] = []
 
     def only(places: Collection[int], wanted: Sequence[int] = (1,) * len(signs)) -> Signs:
+        """Signs that leave every other motor off."""
         return tuple(sign * (place in places) for place, sign in enumerate(wanted))
 
     for role in robot.roles:
@@ -122,7 +123,9 @@ def _delay_s(responses: Sequence[Response]) -> float:
 
 def _motor(name: str, way: Way, response: Response, stated_rate: float, scaled: bool) -> Motor:
     seen_rate = math.hypot(*response.rate)
-    if (skew_deg := math.degrees(math.acos(min(np.abs(response.rate).max() / seen_rate, 1)))) > MAX_SKEW_DEG:
+    along_axis = min(np.abs(response.rate).max() / seen_rate, 1)
+    skew_deg = math.degrees(math.acos(along_axis))
+    if skew_deg > MAX_SKEW_DEG:
         raise Refusal(
             f"{name} moves the picture {skew_deg:.0f} degrees off its axes. "
             "Turn the camera or the scope until bending moves it straight up or across."

@@ -63,6 +63,8 @@ class Way(NamedTuple):
 
 
 class Strokes:
+    """Drives motors through a `Jogger` while an `Eye` watches."""
+
     def __init__(self, jogger: Jogger, eye: Eye) -> None:
         self._robot, self._jogger, self._eye = jogger.motors.rig.robot, jogger, eye
         self._seen: list[tuple[float, Floats]] = []
@@ -103,13 +105,15 @@ class Strokes:
         return way
 
     def _stroke(self, role: Role, steps: float) -> Way | None:
+        """Drive until the picture has moved so many steps, then rest. None if it hardly moved."""
         slot, axis = ROLES.index(role), self._robot.axis(role)
         units = min(SPEEDS[slot] / axis.rate, axis.max_command)
         command = self._robot.by_axis(np.eye(len(ROLES))[slot] * math.copysign(units, steps))
         # Among walls each motor does a little of the others' jobs too, so those count for less.
         step = self._eye.step * np.where(KINDS[slot] == KINDS, 1, self._eye.side_effects)
-        start_s, start = now_s, place = self._seen[-1]
+        start_s, start = self._seen[-1]
         end_s = start_s + LONGEST[slot] / (units * axis.rate)
+        now_s, place = start_s, start
         while now_s < end_s and (np.abs(place - start) < abs(steps) * step).all():
             now_s, place = self._look(command)
         moved = (self._pause() - start) / step

@@ -19,7 +19,7 @@ from endorsi.runtime.virtual import VirtualSession
 
 
 class VirtualJogger:
-    """Each motor gets an episode of its own, from one seed, since an environment's may be short."""
+    """The `Jogger` of a simulator. Episodes may be short, so each motor gets its own, from one seed."""
 
     def __init__(self, simulation: Simulation, seed: int, wired_as: Rig | None = None) -> None:
         self._simulation, self._seed, self._wired_as = simulation, seed, wired_as

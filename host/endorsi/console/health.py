@@ -1,18 +1,18 @@
 """The planner, the tick, the board and the sensors, each as one light and a few words."""
 
-import time
 from collections.abc import Mapping
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from endorsi.console.messages import Gauge, Level
-from endorsi.console.teleop import Floats
+from endorsi.console.messages import Gauge
 from endorsi.robot.rig_tables import SensorChannel
 from endorsi.robot.rigs import Rig
 from endorsi.runtime.planner import MAX_P99_MS
-from endorsi.runtime.session import LoadedCandidate, SessionStatus
-from endorsi_core import BOARD_SILENCE_NS, BoardState, Fault, Reason, Snapshot
+from endorsi.runtime.readiness import hears_board
+from endorsi.runtime.sensors import Values, excess
+from endorsi.runtime.session import LoadedCandidate
+from endorsi.runtime.status import SessionStatus
+from endorsi_core import BoardState, Fault, Reason, Snapshot
 
 LATE_MS = 10.0
 NEAR_LIMIT = 0.8
@@ -21,18 +21,19 @@ STARVED = (Reason.WATCHDOG, Reason.PLAN_RAN_OUT)
 NOTABLE_FAULTS = {Fault.STOP_BUTTON: "stop button", Fault.WATCHDOG_RESET: "restarted"}
 
 
-def planner_gauge(status: SessionStatus, policy: LoadedCandidate | None, blinded: bool) -> Gauge:
+def planner_gauge(status: SessionStatus, loaded: LoadedCandidate | None, blinded: bool) -> Gauge:
     if status.open and status.loop.reason in (Reason.PLAN_GAP, Reason.PLANNER_ERROR):
         return Gauge("bad", "no plans")
-    if policy is None:
+    if loaded is None:
         return Gauge("ok", "not in use")
     if blinded:  # its speed would tell one candidate from another
         return Gauge("ok", "loaded")
     if status.loop.reason in STARVED:
         return Gauge("warn", "late")
-    took_ms = status.plan_ms if status.trial_id and status.plan_ms else policy.p99_ms
-    provider = policy.planner.provider.removesuffix("ExecutionProvider")
-    return Gauge("warn" if took_ms > MAX_P99_MS else "ok", f"{took_ms:.{int(took_ms < 10)}f} ms {provider}")
+    took_ms = status.plan_ms if status.trial_id and status.plan_ms else loaded.p99_ms
+    provider = loaded.planner.provider.removesuffix("ExecutionProvider")
+    decimals = 1 if took_ms < 10 else 0
+    return Gauge("warn" if took_ms > MAX_P99_MS else "ok", f"{took_ms:.{decimals}f} ms {provider}")
 
 
 def tick_gauge(loop: Snapshot) -> Gauge:
@@ -45,27 +46,26 @@ def tick_gauge(loop: Snapshot) -> Gauge:
 
 
 def board_gauge(loop: Snapshot) -> Gauge:
-    if loop.status is None or time.monotonic_ns() - loop.status.received_ns > BOARD_SILENCE_NS:
+    if loop.status is None or not hears_board(loop):
         return Gauge("bad", "silent")
     if loop.status.fault in NOTABLE_FAULTS:
         return Gauge("warn", NOTABLE_FAULTS[loop.status.fault])
     return Gauge("ok", "armed" if loop.status.state == BoardState.ARMED else "disarmed")
 
 
-def sensor_gauges(rig: Rig, readings: Mapping[str, ArrayLike]) -> dict[str, Gauge]:
+def sensor_gauges(rig: Rig, readings: Mapping[str, Values]) -> dict[str, Gauge]:
     """One for each of the rig's sensors, which may be missing from `readings` if it is silent."""
     return {
-        name: _sensor_gauge(channel, np.ravel(readings[name])) if name in readings else Gauge("bad", "silent")
+        name: _sensor_gauge(channel, readings[name]) if name in readings else Gauge("bad", "silent")
         for name, channel in rig.sensors.items()
     }
 
 
-def _sensor_gauge(channel: SensorChannel, values: Floats) -> Gauge:
+def _sensor_gauge(channel: SensorChannel, values: Values) -> Gauge:
     text = f"{', '.join(f'{value:z.2f}' for value in values)} {channel.unit}".strip()
-    shares = [float(np.linalg.norm(values)) / channel.limit if channel.limit else 0.0]
-    if (channel.min is not None and values.min() < channel.min) or (
-        channel.max is not None and values.max() > channel.max
-    ):
-        shares.append(np.inf)
-    level: Level = "bad" if max(shares) > 1 else "warn" if max(shares) > NEAR_LIMIT else "ok"
-    return Gauge(level, f"{text} of {channel.limit:g}" if channel.limit else text)
+    if channel.limit:
+        text += f" of {channel.limit:g}"
+    if excess(channel, values) > 0:
+        return Gauge("bad", text)
+    near = channel.limit and np.linalg.norm(values) > NEAR_LIMIT * channel.limit
+    return Gauge("warn" if near else "ok", text)

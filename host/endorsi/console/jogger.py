@@ -20,7 +20,7 @@ POLL_S = 0.02
 
 
 class CartJogger:
-    """A rig that is not physical may do without a `keyboard`."""
+    """The `Jogger` of an opened rig. One that is not physical may do without a `keyboard`."""
 
     def __init__(self, cart: RigSession, keyboard: Keyboard | None) -> None:
         self._cart, self._keyboard = cart, keyboard

@@ -167,7 +167,7 @@ class GivenLabel(msgspec.Struct, frozen=True, kw_only=True):
     reason: str
 
 
-class Attempt(msgspec.Struct, frozen=True):
+class ShownAttempt(msgspec.Struct, frozen=True):
     trial: str
     name: str
     counted: bool  # in the tally
@@ -182,7 +182,7 @@ class Progress(msgspec.Struct, frozen=True, kw_only=True):
     left: int | None  # None when there is no set number
     total: Tally
     conditions: list[Tally] = []
-    attempts: list[Attempt]
+    attempts: list[ShownAttempt]
     protocol: str | None = None
     due: int = 0  # the number of the protocol's next slot
     blinded: bool = False

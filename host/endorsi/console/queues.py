@@ -44,14 +44,16 @@ class TrialQueue(Protocol):
 
 def candidate_card(workspace: Workspace, candidate: Candidate) -> Card:
     result = authorisations.latest_preflight(workspace, candidate)
-    level: Level = "warn" if result is None or result.warnings else "ok"
+    level: Level = "ok"
+    if result and result.hazards:
+        level = "bad"
+    elif result is None or result.warnings:
+        level = "warn"
     return Card(
         title=candidate.name,
         subtitle=candidate.digest[:12],
         instruction=candidate.manifest.instruction,
-        preflight=Gauge(
-            "bad" if result and result.hazards else level, authorisations.describe_preflight(result)
-        ),
+        preflight=Gauge(level, authorisations.describe_preflight(result)),
     )
 
 
@@ -142,10 +144,11 @@ class Schedule:
     def __init__(self, cart: RigSession, name: str) -> None:
         self._cart, self._workspace, self._name = cart, cart.workspace, name
         progress = protocols.read_progress(cart.workspace, name)
-        for kind in {trial.arming.kind for trial in progress.attempts} - {cart.kind}:
+        if others := {trial.arming.kind for trial in progress.attempts} - {cart.kind}:
             raise Refusal(
-                f"protocol {name} holds {kind} attempts, and rig {cart.rig.name} would now make {cart.kind} "
-                "ones. The kinds are never pooled: make a new protocol, or change the rig file back."
+                f"protocol {name} holds {min(others)} attempts, and rig {cart.rig.name} would now make "
+                f"{cart.kind} ones. The kinds are never pooled: make a new protocol, or change the rig "
+                "file back."
             )
         self._blinded = progress.blinded
         self._shown: Slot | None = None
@@ -213,11 +216,9 @@ class Schedule:
             return replace(BY_HAND, title=f"{slot.condition.name}: by hand", subtitle=place)
         if progress.blinded:
             return Card("Blinded", place, "The candidate and the results by condition stay hidden.")
-        title = (
-            candidate.name
-            if candidate.name == slot.condition.name
-            else f"{slot.condition.name}: {candidate.name}"
-        )
+        title = slot.condition.name
+        if candidate.name != title:
+            title += f": {candidate.name}"
         return replace(candidate_card(self._workspace, candidate), title=title, subtitle=place)
 
 

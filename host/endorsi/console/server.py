@@ -40,6 +40,8 @@ _decode = msgspec.json.Decoder(said.Request).decode
 
 
 class Page:
+    """One connected browser tab."""
+
     def __init__(self, socket: WebSocket) -> None:
         self.socket = socket
         self.undrawn = 0
@@ -51,6 +53,8 @@ class Page:
 
 
 class Console:
+    """Serves an operator's session to its pages."""
+
     def __init__(self, session: OperatorSession, picture: Picture, port: int = 0) -> None:
         self._session, self._picture = session, picture
         self._controller: Page | None = None
@@ -93,7 +97,8 @@ class Console:
             answers = [page.answers.popleft() for _ in range(len(page.answers))]
             live = view.live(self._session, self._picture, page is self._controller)
             if (briefing := view.briefing(self._session)) != briefed:
-                await page.send(briefed := briefing)
+                briefed = briefing
+                await page.send(briefing)
             for message in (live, *answers):
                 await page.send(message)
             if page.undrawn >= PICTURES_IN_FLIGHT:
@@ -102,7 +107,8 @@ class Console:
                     await asyncio.wait_for(page.drew.wait(), REFRESH_S)
             elif jpeg := await asyncio.to_thread(self._picture.newer_than, shown, REFRESH_S):
                 page.undrawn += 1
-                await page.socket.send_bytes(shown := jpeg)
+                shown = jpeg
+                await page.socket.send_bytes(jpeg)
 
     async def _listen(self, page: Page) -> None:
         while (message := await page.socket.receive())["type"] == "websocket.receive":
@@ -124,13 +130,14 @@ class Console:
         return answer
 
     def _obey(self, page: Page, request: said.Request) -> Future[None] | None:
-        session, controls = self._session, page is self._controller
+        session = self._session
+        in_control = page is self._controller
         match request:
             case said.Stop():
                 # As in the terminal, the operator's stop is the label E. A watcher's stop gives no label.
-                if controls and session.phase == "running":
+                if in_control and session.phase == "running":
                     return session.mark("E")
-                session.stop(Reason.EMERGENCY, "" if controls else WATCHER_STOPPED)
+                session.stop(Reason.EMERGENCY, "" if in_control else WATCHER_STOPPED)
             case said.Amend():
                 return session.amend(request)
             case said.Deviate():
@@ -138,12 +145,12 @@ class Console:
             case said.Drawn():
                 page.undrawn = max(page.undrawn - 1, 0)
                 page.drew.set()
-            case said.Claim() if not controls:
+            case said.Claim() if not in_control:
                 if session.cart.loop.armed or session.phase == "arming":
                     raise Refusal("the motors are armed. Stop them before you take control.")
                 session.stop(Reason.OPERATOR)
                 self._controller = page
-            case _ if controls:
+            case _ if in_control:
                 return self._command(request)
             case said.Beat() | said.Away() | said.Typed():
                 pass

@@ -32,8 +32,9 @@ STILL_OPEN = "an attempt is still open. Label it first."
 
 
 class OperatorSession:
-    """Any thread may call the public methods. One thread does what is slow, and a stop never waits for it.
+    """One operator's work through a queue of trials on an opened rig.
 
+    Any thread may call the public methods. One thread does what is slow, and a stop never waits for it.
     The methods that return a future run in the order of calling.
     """
 
@@ -52,16 +53,16 @@ class OperatorSession:
         self._jog = Jog(cart, self._controls)
         self._worker = Worker(self._follow)
         self._busy: Phase | None = "loading"
-        self._heads: dict[str, str] | None = None
+        self._heads: dict[str, str] | None = None  # of the ledger, when it was last read
         self._look_s = 0.0  # when the ledger is next looked at
         self._prepared: NextTrial | None = None
         self._load_failure = ""
         # What was due, and the rig's count of stops, when the start pose was confirmed.
         self._confirmed: tuple[NextTrial | None, int] | None = None
-        self._asked = ""
-        self._stopped_by = ""
-        self._trouble = ""
-        self.policy: LoadedCandidate | None = None
+        self._asked = ""  # the question that the last reset met, which a second reset answers
+        self._stopped_by = ""  # why the motors were stopped, where the loop's reason says too little
+        self._trouble = ""  # the failure of work that nobody waited for
+        self.loaded: LoadedCandidate | None = None
         self.armed: NextTrial | None = None  # the newest attempt that this session armed
         self.last_trial: str | None = None
         self.due, self.progress = trials.read()
@@ -163,7 +164,7 @@ class OperatorSession:
             )
 
     def _follow(self) -> None:
-        """Nobody waits for this work, so its failure stops the motors and is shown."""
+        """Follow the controls and the ledger. Nobody waits for this, so a failure stops the motors."""
         try:
             if self._jog.follow(may_start=self.phase in BETWEEN_ATTEMPTS):
                 self._stopped_by = self._trouble = ""
@@ -199,10 +200,10 @@ class OperatorSession:
     def _prepare(self, due: NextTrial) -> None:
         self._jog.end()
         # While blinded, a wait that did not come would say that the same candidate runs again.
-        if self.policy and (self.policy.candidate != due.candidate or self.progress.blinded):
-            self.policy = None  # two large policies may not fit in memory together
-        if due.candidate and not self.policy:
-            self.policy = prepare(self.cart.workspace, due.candidate, self.cart.rig, self._provider)
+        if self.loaded and (self.loaded.candidate != due.candidate or self.progress.blinded):
+            self.loaded = None  # two large policies may not fit in memory together
+        if due.candidate and not self.loaded:
+            self.loaded = prepare(self.cart.workspace, due.candidate, self.cart.rig, self._provider)
         if self.cart.resets_itself:
             self.cart.confirm_neutral(wanted=due.conditions)
 
@@ -241,9 +242,10 @@ class OperatorSession:
                 conditions = replace(
                     conditions, scene=staged.scene, settings=staged.settings, seed=staged.seed
                 )
-            self._stopped_by, self._trouble, self._look_s = "", "", 0.0
-            if attempt.candidate and self.policy:
-                self.last_trial = self.cart.arm(self.policy, conditions, self._who, since=stops)
+            self._stopped_by = self._trouble = ""
+            self._look_s = 0.0
+            if attempt.candidate and self.loaded:
+                self.last_trial = self.cart.arm(self.loaded, conditions, self._who, since=stops)
             else:
                 self.last_trial = self.cart.drive(conditions, self._operator(), since=stops)
 

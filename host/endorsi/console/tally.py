@@ -6,7 +6,7 @@ from itertools import count
 from msgspec.structs import replace
 
 from endorsi.analysis.sequential import ALPHA, compare_anytime
-from endorsi.console.messages import Attempt, GivenLabel, Tally
+from endorsi.console.messages import GivenLabel, ShownAttempt, Tally
 from endorsi.evidence.outcomes import count_outcomes
 from endorsi.evidence.protocols import Progress
 from endorsi.evidence.trials import TrialEntry
@@ -15,16 +15,24 @@ SHOWN_ATTEMPTS = 200
 
 
 def tally(name: str, trials: Sequence[TrialEntry]) -> Tally:
-    """Set-up checks stay out. Everything else that was armed is in the denominator."""
+    """The trials' outcomes. Set-up checks stay out, and all else that was armed is in the denominator."""
     counts = count_outcomes(trial.result for trial in trials if not trial.arming.conditions.setup_check)
-    each = counts.success, counts.failure, counts.emergency, counts.unlabelled, counts.assisted
-    return Tally(name, counts.n, *each, (counts.ci_low, counts.ci_high) if counts.n else None)
+    return Tally(
+        name=name,
+        attempts=counts.n,
+        success=counts.success,
+        failure=counts.failure,
+        emergency=counts.emergency,
+        unlabelled=counts.unlabelled,
+        assisted=counts.assisted,
+        interval=(counts.ci_low, counts.ci_high) if counts.n else None,
+    )
 
 
 def history(
     trials: Sequence[TrialEntry], others: Sequence[TrialEntry] = (), blinded: bool = False
-) -> list[Attempt]:
-    """`others`, which are not counted, then older attempts that lack a label, then the newest."""
+) -> list[ShownAttempt]:
+    """The attempts to show: `others`, which are not counted, older ones without a label, and the newest."""
     numbers = count(1)
     named = [
         (trial, "Set-up check" if trial.arming.conditions.setup_check else f"Attempt {next(numbers)}")
@@ -37,7 +45,7 @@ def history(
     ]
 
 
-def _attempt(trial: TrialEntry, name: str, counted: bool, blinded: bool) -> Attempt:
+def _attempt(trial: TrialEntry, name: str, counted: bool, blinded: bool) -> ShownAttempt:
     labels = [
         GivenLabel(
             hash=given.hash,
@@ -51,7 +59,7 @@ def _attempt(trial: TrialEntry, name: str, counted: bool, blinded: bool) -> Atte
         )
         for given in trial.labels
     ]
-    return Attempt(trial.id, name, counted, trial.assisted, labels)
+    return ShownAttempt(trial.id, name, counted, trial.assisted, labels)
 
 
 def by_condition(progress: Progress) -> list[Tally]:

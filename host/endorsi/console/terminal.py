@@ -92,8 +92,10 @@ class Terminal:
         self._typing = False  # from a key that is no command until the end of its line
 
     def await_arming(self) -> bool:
-        """Says whether an attempt was armed."""
-        session, said, news = self._session, "", ""
+        """Prompt until an attempt is armed or the operator leaves. Says whether one was armed."""
+        session = self._session
+        said = ""  # the prompt that stands, which is said again after each command
+        news = ""
         while not self._keyboard.ended:
             if (phase := session.phase) == "blocked":
                 raise Refusal(session.notice)
@@ -104,14 +106,16 @@ class Terminal:
                 self._discard_keys(0)  # an Enter typed before the prompt must not arm
                 _say(news + prompt)
                 said, news = prompt, ""
-            if (key := self._command()) == "q":
+            command = self._command()
+            if command == "q":
                 return False
-            if key == "arm" and self._arm():
+            if command == "arm" and self._arm():
                 return True
-            if key == "n":
+            if command == "n":
                 self._finish(session.reset())
                 news = "" if session.question else "neutral: travel counts from here.\n"
-            said = "" if key else said
+            if command:
+                said = ""
         return False
 
     def await_label(self) -> None:
@@ -131,7 +135,8 @@ class Terminal:
             stopped, notice = session.phase == "stopped", session.notice
             line = f"stopped: {notice} Label the trial: s, f or e." if stopped else notice
             if line not in ("", said) and not self._keyboard.ended:
-                _say(said := line)
+                _say(line)
+                said = line
 
     def _prompt(self) -> str:
         session = self._session

@@ -6,7 +6,8 @@ from endorsi.console.picture import Picture
 from endorsi.console.queues import NextTrial
 from endorsi.console.session import OperatorSession
 from endorsi.evidence.trials import FAILURE_CAUSES
-from endorsi_core import Reason, Snapshot
+from endorsi.runtime.readiness import hears_board
+from endorsi_core import Reason
 
 USUAL_RULE = "Success: the task is done, with no harmful contact."
 POSE_UNKNOWN = "The scope's pose is not known. Straighten it and bring it to its start, by eye."
@@ -37,13 +38,17 @@ def briefing(session: OperatorSession) -> Briefing:
 def live(session: OperatorSession, picture: Picture, control: bool) -> Live:
     cart, phase = session.cart, session.phase
     status = cart.status()
-    loop, attempt = status.loop, session.armed if status.trial_id else None
+    loop = status.loop
+    heard = hears_board(loop)
+    attempt = session.armed if status.trial_id else None
     steered = bool(attempt and attempt.candidate)
     # A candidate's numbers are as good as its name.
-    hidden, heard = steered and session.progress.blinded, _hears_board(loop)
-    withheld = (
-        "Hidden while blinded." if hidden else "" if heard and cart.pose_known else "The pose is not known."
-    )
+    hidden = steered and session.progress.blinded
+    withheld = ""
+    if hidden:
+        withheld = "Hidden while blinded."
+    elif not (heard and cart.pose_known):
+        withheld = "The pose is not known."
     return Live(
         phase=phase,
         control=control,
@@ -63,7 +68,7 @@ def live(session: OperatorSession, picture: Picture, control: bool) -> Live:
         sensors=sensor_gauges(cart.rig, status.sensors),
         health=Health(
             camera=picture.gauge(),
-            planner=planner_gauge(status, session.policy, session.progress.blinded),
+            planner=planner_gauge(status, session.loaded, session.progress.blinded),
             tick=tick_gauge(loop),
             board=board_gauge(loop),
         ),
@@ -71,15 +76,11 @@ def live(session: OperatorSession, picture: Picture, control: bool) -> Live:
 
 
 def obstacle(session: OperatorSession, picture: Picture) -> str:
-    """Arming needs a live picture and a board that reports a zero command."""
+    """Why arming is not possible now. It needs a live picture, and a board that reports a zero command."""
     loop = session.cart.status().loop
-    if loop.status is None or not _hears_board(loop):
+    if loop.status is None or not hears_board(loop):
         return Reason.BOARD_SILENT.sentence
     return picture.obstacle or ("the board does not report zero yet." if any(loop.status.outputs) else "")
-
-
-def _hears_board(loop: Snapshot) -> bool:
-    return board_gauge(loop).level != "bad"
 
 
 def _notice(session: OperatorSession) -> str:

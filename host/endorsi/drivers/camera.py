@@ -114,6 +114,7 @@ def open_camera(rig: Rig, folder: Path) -> Iterator[NewestFrame]:
 
 @contextmanager
 def drain(captures: Captures, rig: Rig) -> Iterator[NewestFrame]:
+    """A camera that a thread feeds from `captures`, once it has its first frame."""
     newest, closing = NewestFrame(), threading.Event()
 
     def run() -> None:

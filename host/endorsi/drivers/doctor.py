@@ -80,7 +80,7 @@ def check_camera(opening: AbstractContextManager[Camera], seconds: float) -> Fin
 def check_driver(
     workspace: Workspace, rig: Rig, driver: Driver, allowed: Callable[[], bool]
 ) -> Iterator[Finding]:
-    """`allowed` asks whether the robot may be moved."""
+    """Connect, and check the sensors and a Python class. `allowed` asks whether the robot may be moved."""
     try:
         with driver.connect() as connection:
             yield from _check_sensors(connection)
@@ -107,7 +107,7 @@ def _check_sensors(connection: Connection) -> Iterator[Finding]:
 
 
 def check_link(rig: Rig, seconds: float) -> Iterator[Finding]:
-    """Of the serial board, or else of the firmware core that runs on this computer."""
+    """Check the serial board, or else the firmware core that runs on this computer."""
     try:
         if rig.driver == "serial" and not rig.is_twin:
             with open_link(rig.port) as link:
@@ -135,7 +135,8 @@ def _check_firmware(link: Link) -> Finding:
 
 
 def _check_timing(link: Link, seconds: float) -> Iterator[Finding]:
-    trips_ms, batches, before = [], [], link.loop.snapshot()
+    trips_ms, batches = [], []
+    before = link.loop.snapshot()
     end_s = time.monotonic() + seconds
     while time.monotonic() < end_s:
         if greet(link.loop, 1.0) is None:

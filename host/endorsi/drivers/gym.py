@@ -139,5 +139,6 @@ def _verdict(info: Info, ended: bool) -> Label:
         outcome = "F"
     if outcome not in get_args(Outcome):
         raise Refusal('an episode must end with info["outcome"], which is S, F or E, or info["is_success"].')
-    cause = info.get("cause") or ("passed" if outcome == "S" else "failed" if ended else "time")
+    failure = "failed" if ended else "time"
+    cause = info.get("cause") or ("passed" if outcome == "S" else failure)
     return Label(outcome=outcome, by="judge", cause=str(cause)[:MAX_CAUSE_CHARACTERS])

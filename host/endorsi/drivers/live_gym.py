@@ -27,30 +27,31 @@ MAX_STEPS_AT_ONCE = 4
 
 @dataclass(frozen=True)
 class GymDriver:
-    """`wired_as` gives the motors that rig's signs and swap, for a calibration to discover."""
+    """The `Driver` of a simulated rig."""
 
     rig: Rig
     episodes: Episodes
-    wired_as: Rig | None = None
+    wired_as: Rig | None = None  # whose signs and swap the motors have, for a calibration to discover
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
         with open_host_board(self.rig) as (board, link):
-            stage, breakdown = _LiveStage(self, board, link), Breakdown(link.loop)
-            stage.reset(None)
-            with working(stage.run, breakdown):
+            breakdown = Breakdown(link.loop)
+            simulator = _LiveEnv(self, board, link)
+            simulator.reset(None)
+            with working(simulator.run, breakdown):
                 yield Connection(
                     loop=link.loop,
                     board=link.info,
                     physical=False,
-                    camera=stage.camera,
-                    sensors=stage.sensors,
-                    stage=stage,
+                    camera=simulator.camera,
+                    sensors=simulator.sensors,
+                    simulator=simulator,
                     breakdown=breakdown,
                 )
 
 
-class _LiveStage:
+class _LiveEnv:
     """Steps an episode by the board's outputs. One with a judge waits while the motors are disarmed."""
 
     conditions: Conditions
@@ -75,14 +76,16 @@ class _LiveStage:
         return self.conditions
 
     def run(self, closing: threading.Event) -> None:
-        (uptime_ms, travel), due_ns = self._board.progress(), time.monotonic_ns()
+        before_ms, travel_before = self._board.progress()
+        due_ns = time.monotonic_ns()
         while not closing.wait((due_ns - time.monotonic_ns()) / SECOND_NS):
             # A late thread loses frames, as a camera would, but not the motors' travel.
             steps = 1 + max(time.monotonic_ns() - due_ns, 0) // TICK_NS
-            (before_ms, before), (uptime_ms, travel) = (uptime_ms, travel), self._board.progress()
+            uptime_ms, travel = self._board.progress()
             with self._lock:
-                output = (travel - before) @ self._wiring * 1000 / max(uptime_ms - before_ms, 1)
+                output = (travel - travel_before) @ self._wiring * 1000 / max(uptime_ms - before_ms, 1)
                 self._advance(output, min(steps, MAX_STEPS_AT_ONCE))
+            before_ms, travel_before = uptime_ms, travel
             due_ns = self._in_phase(due_ns + steps * TICK_NS)
 
     def _advance(self, output: Values, steps: int) -> None:

@@ -9,7 +9,7 @@ from endorsi.runtime.contract import FRAME_SHAPE
 
 
 def as_frame(picture: object, rig: Rig) -> Image:
-    """As a policy sees it. It is always a copy, since its giver may draw the next one in the same array."""
+    """The picture as a policy sees it. Always a copy, since the next may be drawn in the same array."""
     pixels = np.asarray(picture)
     if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3:
         raise Refusal(

@@ -51,12 +51,14 @@ class Ceasing:
 
 @dataclass(frozen=True)
 class ClassDriver:
+    """The `Driver` of a `python` rig. The class runs in a process of its own."""
+
     workspace: Workspace
     rig: Rig
     ceasing: Ceasing = field(default_factory=Ceasing)
 
     def declares_physical(self) -> bool:
-        """This imports the class, and makes none."""
+        """Whether the class says that real motors move. It is imported, and no instance is made."""
         with self._process() as process:
             return self._declaration(process)
 
@@ -72,7 +74,8 @@ class ClassDriver:
             if physical:
                 claims.enter_context(_sole_writer(rig))
             sources = named_sources(self.workspace, rig)
-            process.ask((rig.options, [0.0] * len(rig.robot.axes), SILENCE_S, not rig.camera), START_S)
+            still, films = [0.0] * len(rig.robot.axes), not rig.camera
+            process.ask((rig.options, still, SILENCE_S, films), START_S)
             board, link = keep(open_host_board(rig))
             sensors, breakdown = Sensors(rig.sensors), Breakdown(link.loop)
             keep(working(partial(self._move, process, board, link, sensors), breakdown))
@@ -95,7 +98,8 @@ class ClassDriver:
     @contextmanager
     def _process(self) -> Iterator["_Process"]:
         allow_code(self.workspace, self.rig)
-        (commands, their_commands), (frames, their_frames) = socket.socketpair(), socket.socketpair()
+        commands, their_commands = socket.socketpair()
+        frames, their_frames = socket.socketpair()
         with their_commands, their_frames:
             ends = their_commands.fileno(), their_frames.fileno()
             # In a session of its own, Ctrl-C leaves it to obey the stop. What it prints is no result.
@@ -130,7 +134,8 @@ class ClassDriver:
     def _move(
         self, process: "_Process", board: PtyBoard, link: Link, sensors: Sensors, closing: threading.Event
     ) -> None:
-        wiring, moved_s = motor_wiring(self.rig.robot, link.info), time.monotonic()
+        wiring = motor_wiring(self.rig.robot, link.info)
+        moved_s = time.monotonic()
         while not closing.wait(moved_s + MOVE_PERIOD_S - time.monotonic()):
             before_s, moved_s = moved_s, time.monotonic()
             # After such a gap the robot has stopped by itself, and must not jump back to speed.
@@ -152,6 +157,8 @@ class ClassDriver:
 
 @dataclass(frozen=True)
 class _Process:
+    """The host's end of `class_process`."""
+
     name: str
     child: subprocess.Popen[bytes]
     commands: Pipe

@@ -38,7 +38,7 @@ def named_sources(workspace: Workspace, rig: Rig) -> dict[str, Source]:
 
 @contextmanager
 def reading(sources: dict[str, Source], sensors: Sensors, breakdown: Breakdown) -> Iterator[None]:
-    """Each source on a thread of its own. It returns once every channel has spoken, or has had time to."""
+    """Read each source on a thread of its own. Entering waits a while for every channel's first reading."""
 
     def read(name: str, closing: threading.Event) -> None:
         for value in sources[name]():

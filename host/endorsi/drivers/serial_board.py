@@ -48,7 +48,7 @@ class SerialDriver:
 
 
 def is_physical(link: Link, rig: Rig) -> bool:
-    """The board says so itself, whatever port it is on. Only an emulator has the rig file say it."""
+    """Whether real motors move. The board says so itself; only for an emulator does the rig file."""
     if rig.emulated and os.major(Path(rig.port).stat().st_rdev) not in PSEUDO_TERMINALS:
         raise Refusal(
             f"{rig.port} is a real serial port, not an emulator's. Remove `emulated` from rig {rig.name}."

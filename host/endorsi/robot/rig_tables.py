@@ -61,11 +61,6 @@ class Geometry(Settings, frozen=True, kw_only=True):
     aperture_mm: Annotated[float, Meta(gt=0, le=100)] = 10.0
     standoff_mm: Annotated[float, Meta(gt=0, le=500)] = 50.0
 
-    @property
-    def rates(self) -> tuple[float, float, float]:
-        """For m1, m3 and m4: mm/s, then deg/s."""
-        return self.feed_mm_s, self.bend_deg_s, self.bend_deg_s
-
 
 class Capture(Settings, frozen=True, kw_only=True):
     """The mode in which a camera device is opened."""

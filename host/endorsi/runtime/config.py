@@ -18,17 +18,22 @@ FASTEST_STILL = (1.0, 1.5, 1.5, 1.5)
 
 
 def board_for(rig: Rig) -> BoardInfo:
-    """Behind any driver but the serial board, the firmware core runs here, with a channel for each role."""
+    """The rig's usual board. Behind any driver but the serial one, it has a channel for each role."""
     return BOARDS[BOARD_OF[rig.platform] if rig.driver == "serial" else "direct"]
 
 
 def loop_config(
     rig: Rig, manifest: Manifest | None = None, board: BoardInfo | None = None, by_hand: bool = False
 ) -> LoopConfig:
-    """The tighter of each limit holds. With no manifest, decoding is newest-plan and the profile neutral."""
-    robot, board = rig.robot, board or board_for(rig)
+    """The C loop's settings, with the tighter of the rig's and the candidate's limits.
+
+    With no manifest, decoding is newest-plan and the profile neutral.
+    """
+    robot = rig.robot
+    board = board or board_for(rig)
     stated = manifest or Manifest(name="", robot=robot)
-    spoken, conversion = stated.robot_on(robot), stated.conversion_to(robot)
+    spoken = stated.robot_on(robot)  # the robot whose axes and units the candidate's numbers are in
+    conversion = stated.conversion_to(robot)
 
     def slots(values: ArrayLike) -> list[float]:
         return list(robot.by_role(values).tolist())
@@ -68,7 +73,7 @@ def loop_config(
 
 
 def _sensor_limits(rig: Rig, board: BoardInfo) -> list[float]:
-    """The board enforces a limit on one of its own inputs by itself."""
+    """For each slot, the limit on the board's own input, which the board enforces by itself."""
     limits = [np.inf] * SLOTS
     for name, (slot, _) in LoopConfig(board=board, swap_bending=rig.swap_bending).sensors.items():
         if (channel := rig.sensors.get(name)) and channel.limit and not channel.source:

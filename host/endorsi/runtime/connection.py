@@ -11,8 +11,8 @@ from endorsi.runtime.sensors import Sensors
 from endorsi_core import BoardInfo, ControlLoop, Reason
 
 
-class Stage(Protocol):
-    """A simulator's stand-in for the people at the bench, who set it up, help and judge."""
+class LiveSimulator(Protocol):
+    """A simulator in real time. It also stands in for the people who set a trial up, help and judge."""
 
     rig: Rig  # as it is in the present scene, which on the twin brings its own scope
     conditions: Conditions  # of the attempt that is set up
@@ -38,10 +38,12 @@ class Breakdown:
 
 @dataclass(frozen=True, kw_only=True)
 class Connection:
+    """An opened rig: its control loop, camera and sensors."""
+
     loop: ControlLoop  # already ticking on its thread
     board: BoardInfo
     physical: bool  # whether real motors move: the driver's own word
     camera: Camera
     sensors: Sensors = field(default_factory=Sensors)
-    stage: Stage | None = None
+    simulator: LiveSimulator | None = None
     breakdown: Breakdown | None = None  # of the driver, which then stays broken

@@ -14,7 +14,7 @@ NO_HINT: Hint = (0.0, 0.0)
 
 
 class Controls:
-    """Those of one arming. No method blocks, and any thread may call them."""
+    """A person's takeover and hints during one arming. No method blocks, and any thread may call them."""
 
     def __init__(self, loop: ControlLoop, robot: Robot, clock: Clock) -> None:
         self._loop, self._robot, self._clock = loop, robot, clock

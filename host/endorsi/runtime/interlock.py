@@ -33,7 +33,7 @@ def any_armed() -> bool:
 
 
 def lock_holders() -> set[int]:
-    """Paused while it holds the ledger's lock, a process would keep the trial from being recorded."""
+    """The processes that hold a file lock. One paused with the ledger's would keep a trial unrecorded."""
     return set(map(int, re.findall(r"POSIX\s+\w+\s+\w+\s+(\d+)", Path("/proc/locks").read_text())))
 
 

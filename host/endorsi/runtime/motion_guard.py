@@ -49,7 +49,7 @@ class MotionGuard:
         self._stillness, self._headway = _Stillness(), _Headway()
 
     def lost(self, pixels: Image, position: ArrayLike) -> bool:
-        """`position` is the integral of the limited commands, in mm or degrees for each axis."""
+        """Whether the scope has been driven too far unseen. `position` is in mm or degrees for each axis."""
         place = self._robot.by_role(position)
         grey = np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8)
         if (self._stillness.driven(grey, place) >= UNSEEN).any():
@@ -68,7 +68,8 @@ class _Stillness:
     def driven(self, grey: Image, place: Floats) -> Floats:
         now = _thumbnail(grey)
         noise = 0.0 if self._previous is None else _noise(now[0] - self._previous[0])
-        self._previous, threshold = now, float(np.clip(5 * noise, *CHANGE_LEVELS))
+        threshold = float(np.clip(5 * noise, *CHANGE_LEVELS))
+        self._previous = now
         while self._thumbnails and _changed(self._thumbnails[0], now, threshold):
             self._thumbnails.popleft()
             self._places = self._places[1:]
@@ -125,7 +126,8 @@ class _Headway:
         fed_mm = inserted_mm - self._inserted_mm
         if self._detail and abs(fed_mm) < LOOK_EVERY_MM:
             return False
-        before, self._detail, self._inserted_mm = self._detail, detail_of(grey), inserted_mm
+        before = self._detail
+        self._detail, self._inserted_mm = detail_of(grey), inserted_mm
         motion = motion_between(before, self._detail) if before else UNKNOWN
         if motion.confidence < SURE or (fed_mm * self._steps[:, 0] < 0).any():
             self._steps = self._steps[:0]

@@ -7,7 +7,7 @@ from endorsi.robot.rigs import Rig
 from endorsi.runtime.config import loop_config
 from endorsi.runtime.connection import Connection
 from endorsi.runtime.frames import Camera, Frame
-from endorsi_core import BOARD_SILENCE_NS, SECOND_NS, TICK_NS, BoardState, ControlLoop, Reason
+from endorsi_core import BOARD_SILENCE_NS, SECOND_NS, TICK_NS, BoardState, ControlLoop, Reason, Snapshot
 
 FRESH_FRAME_S = 1.0
 # Any slower, and the 150 ms watchdog stops the scope between one frame's plan and the next.
@@ -20,14 +20,18 @@ def check_ready(rig: Rig, connection: Connection, backing: bool) -> Frame:
     if connection.breakdown and connection.breakdown.cause:
         raise Refusal(f"the driver has failed ({connection.breakdown.cause}). Quit, and start again.")
     snapshot = connection.loop.snapshot()
-    age_ns = snapshot.status_age_ns(time.monotonic_ns())
-    if age_ns is None or age_ns > BOARD_SILENCE_NS:
+    if not hears_board(snapshot):
         raise Refusal(f"the board on {rig.port} is silent. Check its cable and power.")
     if snapshot.status and snapshot.status.state == BoardState.FAULT:
         _clear_fault(rig, connection)
     frame = _live_frame(rig, connection.camera)
     connection.sensors.check_ready(time.monotonic_ns(), backing)
     return frame
+
+
+def hears_board(snapshot: Snapshot) -> bool:
+    age_ns = snapshot.status_age_ns(time.monotonic_ns())
+    return age_ns is not None and age_ns <= BOARD_SILENCE_NS
 
 
 def settle(loop: ControlLoop) -> None:
@@ -54,8 +58,9 @@ def _clear_fault(rig: Rig, connection: Connection) -> None:
 
 
 def _live_frame(rig: Rig, camera: Camera) -> Frame:
-    """One that differs from the frame before it, from a camera that is fast enough."""
-    deadline_s, changed = time.monotonic() + FRESH_FRAME_S, False
+    """A frame that differs from the frame before it, from a camera that is fast enough."""
+    deadline_s = time.monotonic() + FRESH_FRAME_S
+    changed = False
     frame = camera.next_frame(time.monotonic_ns() - 4 * TICK_NS, FRESH_FRAME_S)
     while frame and (left_s := deadline_s - time.monotonic()) > 0:
         before, frame = frame, camera.next_frame(frame.captured_ns, left_s)

@@ -66,7 +66,7 @@ class TrialRunner:
         self._frame_numbers: dict[int, int] = {}
 
     def arm(self, before: Frame | None = None) -> None:
-        """`before` is the last frame before arming, so that a picture already frozen never counts as new."""
+        """Arm the loop. Given the frame `before`, a picture that is already frozen never counts as new."""
         self._previous = before
         if self._attempt.pilot:
             self._attempt.pilot.reset(self._attempt.seed)
@@ -115,7 +115,8 @@ class TrialRunner:
             self._disarm(Reason.SENSOR_SILENT, silence)
         records, readings = self._loop.drain(), self._watch.drain()
         if self.writer:
-            self.writer.add_ticks(self._ticks(records[records["time_ns"] - self.armed_ns < MAX_RECORDING_NS]))
+            kept = records[records["time_ns"] - self.armed_ns < MAX_RECORDING_NS]
+            self.writer.add_ticks(self._ticks(kept))
             for name, taken in readings.items():
                 times_ns, values = zip(*taken, strict=True)
                 if times_ns[0] - self.armed_ns < MAX_RECORDING_NS:
@@ -132,6 +133,7 @@ class TrialRunner:
             self.writer.seal(REASON_NAMES[self._loop.snapshot().reason])
 
     def _pace(self) -> None:
+        """Slow the insertion as a force nears its limit."""
         if "insert" in self._attempt.robot.roles:
             self._loop.set_room(self._watch.room_mm() / self._attempt.robot.axis("insert").rate)
 
@@ -141,6 +143,7 @@ class TrialRunner:
             self.breakdown.report(reason, cause)
 
     def _position_at(self, time_ns: int) -> Values:
+        """The board's newest count, taken back to that time at its reported speed."""
         snapshot = self._loop.snapshot()
         since_s = (snapshot.status.received_ns - time_ns) / SECOND_NS if snapshot.status else 0.0
         return np.asarray((snapshot.position - since_s * np.array(snapshot.reported)) @ self._to_position)

@@ -28,14 +28,15 @@ class Reading(NamedTuple):
 class Sensors:
     """The newest reading of each channel. Any thread may publish."""
 
-    def __init__(self, channels: Mapping[str, SensorChannel] = {}) -> None:
-        self.channels = channels
+    def __init__(self, channels: Mapping[str, SensorChannel] | None = None) -> None:
+        self.channels = channels or {}
         self.watch: SensorWatch | None = None
         self._newest: dict[str, Reading] = {}
 
     def use(self, channels: Mapping[str, SensorChannel]) -> None:
         """Between armings, a simulator may change to a scene whose scope has other sensors."""
-        self._newest, self.channels = {}, channels
+        self._newest = {}
+        self.channels = channels
 
     def publish(self, name: str, value: object, time_ns: int) -> None:
         """A channel that the rig file does not name is passed over."""
@@ -59,13 +60,15 @@ class Sensors:
 
     def live(self, now_ns: int) -> dict[str, Values]:
         """The newest readings of the channels that have not gone silent."""
+        newest = self._newest.copy()
         return {
-            name: reading.values
-            for name, reading in self._newest.copy().items()
-            if now_ns - reading.time_ns <= self.channels[name].silence_ms * 1e6
+            name: newest[name].values
+            for name, channel in self.channels.items()
+            if name in newest and now_ns - newest[name].time_ns <= channel.silence_ms * 1e6
         }
 
     def silence(self, now_ns: int) -> str | None:
+        """Words on the first channel that has gone silent, if one has."""
         live = self.live(now_ns)
         return next((f"no reading from {name}" for name in self.channels if name not in live), None)
 
@@ -73,7 +76,7 @@ class Sensors:
         if silence := self.silence(now_ns):
             raise Refusal(f"nothing was armed: there is {silence}. Check the sensor and its cable.")
         for name, values in self.newest().items():
-            if not backing and _excess(self.channels[name], values) > 0:
+            if not backing and excess(self.channels[name], values) > 0:
                 raise Refusal(
                     f"nothing was armed: {describe_reading(name, self.channels[name], values)}, which is "
                     "past its limit. Back the scope away by hand first."
@@ -89,20 +92,20 @@ class SensorWatch:
         """`backing` is for a person who moves the scope between trials."""
         self._channels, self._disarm, self._pace = sensors.channels, disarm, pace
         self._waiting = {name: deque[Reading](maxlen=MAX_WAITING) for name in self._channels}
-        self._allowed = dict.fromkeys(self._channels, 0.0)
+        self._allowed_excess = dict.fromkeys(self._channels, 0.0)
         self._headrooms = {name: Headroom(channel) for name, channel in self._channels.items()}
         for name, values in sensors.newest().items():
             channel = self._channels[name]
             self._headrooms[name].take(0, values)  # It sets the pace until the next reading.
-            if backing and (excess := _excess(channel, values)) > 0:
+            if backing and excess(channel, values) > 0:
                 scale = max(abs(bound or 0) for bound in (channel.limit, channel.min, channel.max))
-                self._allowed[name] = excess + BACKING_MARGIN * scale
+                self._allowed_excess[name] = excess(channel, values) + BACKING_MARGIN * scale
 
     def take(self, name: str, reading: Reading) -> None:
         self._waiting[name].append(reading)
         self._headrooms[name].take(reading.time_ns, reading.values)
         self._pace()
-        if _excess(self._channels[name], reading.values) > self._allowed[name]:
+        if excess(self._channels[name], reading.values) > self._allowed_excess[name]:
             self._disarm(Reason.SENSOR_LIMIT, describe_reading(name, self._channels[name], reading.values))
 
     def room_mm(self) -> float:
@@ -113,7 +116,7 @@ class SensorWatch:
         return {name: [queue.popleft() for _ in range(len(queue))] for name, queue in waiting if queue}
 
 
-def _excess(channel: SensorChannel, values: Values) -> float:
+def excess(channel: SensorChannel, values: Values) -> float:
     """By how much the reading is past a limit; zero or less if it is past none."""
     return max(
         0.0 if channel.limit is None else float(np.linalg.norm(values)) - channel.limit,

@@ -27,7 +27,7 @@ from endorsi.runtime.planner import Planner, Provider, check_speed
 from endorsi.runtime.pose import save_pose, was_left_known
 from endorsi.runtime.readiness import check_ready, settle
 from endorsi.runtime.runner import Attempt, TrialRunner, check_free_space
-from endorsi.runtime.status import SessionStatus as SessionStatus
+from endorsi.runtime.status import SessionStatus
 from endorsi.runtime.stopping import check_passed
 from endorsi.runtime.threads import OnTicks, TrialThreads
 from endorsi_core import SECOND_NS, TICK_NS, Lease, LoopConfig, Reason
@@ -56,39 +56,43 @@ def prepare(
 
 
 class RigSession:
-    """Any thread may call `stop`, `heartbeat`, `steer`, `set_hint` and `status`, which never block.
+    """An opened rig, which runs one trial or jog at a time.
 
-    Call the rest from one, after `begin`.
+    Any thread may call `stop`, `heartbeat`, `steer`, `set_hint` and `status`, which never block. Call the
+    rest from one, after `begin`.
     """
 
     def __init__(self, workspace: Workspace, rig: Rig, connection: Connection) -> None:
         self.workspace, self.connection = workspace, connection
-        self.camera, self.loop, self.stage = connection.camera, connection.loop, connection.stage
+        self.camera, self.loop, self.simulator = connection.camera, connection.loop, connection.simulator
         self.conditions = Conditions()
-        self.stops, self._last_stop = 0, Reason.OPERATOR
+        self.stops = 0  # a count, by which an arming knows of a stop that came after it was asked for
+        self._last_stop = Reason.OPERATOR
         board = connection.board.digest if rig.driver == "serial" else None
         self._rig = replace(rig, declared_physical=connection.physical, declared_board=board)
         self._pose_trusted = False
         self._threads: TrialThreads | None = None
-        self._interlock: socket.socket | None = None
+        self._interlock: socket.socket | None = None  # held while a trial or a jog is open
 
     @property
     def rig(self) -> Rig:
-        return self.stage.rig if self.stage else self._rig
+        return self.simulator.rig if self.simulator else self._rig
 
     @property
     def kind(self) -> Kind:
-        if self.rig.is_twin or self.rig.is_physical:
-            return "twin" if self.rig.is_twin else "physical"
+        if self.rig.is_twin:
+            return "twin"
+        if self.rig.is_physical:
+            return "physical"
         return "replay" if self.rig.camera else "simulator"
 
     @property
     def resets_itself(self) -> bool:
-        return self.stage is not None
+        return self.simulator is not None
 
     @property
     def rule(self) -> str:
-        return self.stage.rule if self.stage else ""
+        return self.simulator.rule if self.simulator else ""
 
     @property
     def pose_known(self) -> bool:
@@ -96,7 +100,7 @@ class RigSession:
 
     def begin(self, conditions: Conditions) -> None:
         """Take up the pose where the last run left it."""
-        self.conditions = self.stage.conditions if self.stage else conditions
+        self.conditions = self.simulator.conditions if self.simulator else conditions
         self.loop.wire(self.config())
         self._pose_trusted = self.resets_itself or was_left_known(self.workspace, self.rig)
         # A simulated robot starts at its neutral pose.
@@ -109,7 +113,7 @@ class RigSession:
 
     def arm(
         self,
-        policy: LoadedCandidate,
+        loaded: LoadedCandidate,
         conditions: Conditions | None = None,
         who: str | None = None,
         since: int | None = None,
@@ -119,8 +123,8 @@ class RigSession:
         `since` is `stops` as it was when the person asked, if that was earlier. Any later stop cancels this.
         """
         check_passed(self.workspace, self.rig)
-        pilot = for_rig(policy.planner, policy.candidate.manifest, self.rig.robot)
-        return self._start_trial(pilot, policy.candidate, conditions, who, since)
+        pilot = for_rig(loaded.planner, loaded.candidate.manifest, self.rig.robot)
+        return self._start_trial(pilot, loaded.candidate, conditions, who, since)
 
     def drive(
         self, conditions: Conditions | None = None, who: str | None = None, since: int | None = None
@@ -144,7 +148,7 @@ class RigSession:
             replayed=self.kind == "replay",
             backing=pilot is None,
         )
-        self._start(lambda: attempt, attempt.backing, since, on_ticks)
+        self._start(lambda: attempt, since, backing=attempt.backing, on_ticks=on_ticks)
 
     def steer(self, command: ArrayLike | None) -> None:
         """A person's command for each axis, which takes over until None. Repeat it within 250 ms."""
@@ -180,13 +184,13 @@ class RigSession:
             self._label(writer.id, label, who)
         self._interlock.close()
         self._interlock = None
-        if self.stage:
-            self.stage.controls = None
+        if self.simulator:
+            self.simulator.controls = None
         if writer and threads.recorder.is_alive():
             raise Refusal(f"the disk hangs, so trial {writer.id} is not sealed. The next run will seal it.")
         threads.runner.seal()
         self._save_pose(self.pose_known)
-        if self.stage and (writer or self.stage.verdict):
+        if self.simulator and (writer or self.simulator.verdict):
             self.confirm_neutral()
 
     def confirm_neutral(self, who: str | None = None, wanted: Conditions | None = None) -> None:
@@ -195,11 +199,12 @@ class RigSession:
         self._save_pose(True, who)
         self.loop.confirm_neutral()
         self._pose_trusted = True
-        if self.stage:
-            self.conditions = self.stage.reset(wanted)
+        if self.simulator:
+            self.conditions = self.simulator.reset(wanted)
 
     def status(self) -> SessionStatus:
-        snapshot, threads, is_open = self.loop.snapshot(), self._threads, self._interlock is not None
+        snapshot, threads = self.loop.snapshot(), self._threads
+        is_open = self._interlock is not None
         runner = threads.runner if threads and is_open else None
         robot, now_ns = self.rig.robot, time.monotonic_ns()
         breakdowns = self.connection.breakdown, threads and threads.runner.breakdown
@@ -216,7 +221,7 @@ class RigSession:
             intervening=snapshot.armed and snapshot.intervention,
             hint=runner.controls.hint if runner else NO_HINT,
             sensors=self.connection.sensors.live(now_ns),
-            verdict=self.stage.verdict if self.stage else None,
+            verdict=self.simulator.verdict if self.simulator else None,
         )
 
     def _save_pose(self, known: bool, who: str | None = None) -> None:
@@ -258,20 +263,22 @@ class RigSession:
                 robot=robot, config=config, pilot=pilot, seed=given.seed, writer=writer, replayed=replayed
             )
 
-        runner = self._start(begin_attempt, False, since)
-        if self.stage:
-            self.stage.controls = runner.controls
+        runner = self._start(begin_attempt, since)
+        if self.simulator:
+            self.simulator.controls = runner.controls
         assert runner.writer is not None
         return runner.writer.id
 
     def _start(
         self,
         begin_attempt: Callable[[], Attempt],
-        backing: bool,
         since: int | None,
+        backing: bool = False,
         on_ticks: OnTicks | None = None,
     ) -> TrialRunner:
-        stops, asked_s = self.stops if since is None else since, time.monotonic()
+        """Arm. `begin_attempt` may spend an authorised attempt, so it is called after every check."""
+        stops = self.stops if since is None else since
+        asked_s = time.monotonic()
         self._check_closed()
         if self._threads and (self._threads.planner.is_alive() or self._threads.recorder.is_alive()):
             raise Refusal("the last attempt's planner or recorder still hangs. Quit, and start again.")
@@ -289,7 +296,8 @@ class RigSession:
         # Arming clears the loop's latch, so a stop that came while the files were being opened is repeated.
         if self.stops != stops:
             self.loop.stop(self._last_stop)
-        self._threads, self._interlock = TrialThreads(runner, self.camera, self.loop, on_ticks), interlock
+        self._threads = TrialThreads(runner, self.camera, self.loop, on_ticks)
+        self._interlock = interlock
         self._threads.start()
         log.info("%s armed", attempt.writer.id if attempt.writer else "a jog")
         return runner

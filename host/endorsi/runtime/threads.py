@@ -71,14 +71,18 @@ class TrialThreads:
 
     def _plan(self) -> None:
         planned = None
-        while self.runner.has_pilot and self._fresh.wait() and not self._ending.is_set() and self._loop.armed:
+        while self.runner.has_pilot:
+            self._fresh.wait()
             self._fresh.clear()
-            if (observation := self._newest) and observation is not planned:
+            # After the clearing, which may have erased the call to end.
+            if self._ending.is_set() or not self._loop.armed:
+                return
+            observation = self._newest
+            if observation and observation is not planned:
                 start_s = time.perf_counter()
                 self.runner.plan(observation)
-                planned, self.plan_ms = observation, 1000 * (time.perf_counter() - start_s)
-            if self._ending.is_set():
-                return
+                self.plan_ms = 1000 * (time.perf_counter() - start_s)
+                planned = observation
 
     def _record(self) -> None:
         while not self._ending.wait(POLL_S):

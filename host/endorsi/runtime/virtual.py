@@ -21,14 +21,14 @@ TICK_MS = TICK_NS // 1_000_000
 
 
 def unguarded(rig: Rig, pilot: Pilot, manifest: Manifest | None = None, seed: int = 0) -> "VirtualSession":
-    """For frames that need not answer to the motors. `pilot` speaks the axes of `manifest`, or the rig's."""
+    """A session with no motion guard. `pilot` speaks the axes of `manifest`, or else the rig's."""
     pilot = for_rig(pilot, manifest, rig.robot) if manifest else pilot
     config = loop_config(rig, manifest)
     return VirtualSession(Attempt(robot=rig.robot, config=config, pilot=pilot, seed=seed, guarded=False))
 
 
 class VirtualSession:
-    """Inside `armed`, the caller moves the world by what `tick` returns."""
+    """One arming in virtual time. Inside `armed`, the caller moves the world by what `tick` returns."""
 
     def __init__(self, attempt: Attempt, sensors: Sensors | None = None, wired_as: Rig | None = None) -> None:
         """`wired_as` gives the motors that rig's signs and swap, for a calibration to discover."""
@@ -54,9 +54,9 @@ class VirtualSession:
             self.loop.stop(Reason.INTERRUPTED)
             self.runner.seal()
 
-    def tick(self, pixels: Image, readings: Mapping[str, object] = {}) -> Values:
+    def tick(self, pixels: Image, readings: Mapping[str, object] | None = None) -> Values:
         """Take this frame and let one tick pass. Returns the mean output of each axis meanwhile."""
-        for name, value in readings.items():
+        for name, value in (readings or {}).items():
             self._sensors.publish(name, value, self.now_ns)
         observation = self.runner.observe(Frame(pixels, self.now_ns, rendered=True))
         if observation:

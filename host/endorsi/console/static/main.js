@@ -39,13 +39,19 @@ async function draw(jpeg) {
 
 function receive(message) {
   if (message.type === "briefing") {
-    if (!briefing) for (const build of [bindAxes, layOutAxes]) build(message.axes);
+    if (!briefing) {
+      bindAxes(message.axes);
+      layOutAxes(message.axes);
+    }
     briefing = message;
     showProgress(briefing);
   } else if (message.type === "live") {
     live = message;
     if (live.phase !== "ready" && live.phase !== "arming") setupCheck = false;
-    if (live.phase !== "running" && live.phase !== "stopped") [hint, ending] = [[0, 0], false];
+    if (live.phase !== "running" && live.phase !== "stopped") {
+      hint = [0, 0];
+      ending = false;
+    }
     showLive(live, briefing, { pictureIsLive: pictureIsLive(), attentive: attentive(), typing: isTyping(), setupCheck });
     showHint(live.hint);
     trace(live, briefing.axes);
@@ -68,9 +74,13 @@ function beat(controls = held()) {
 function everyFrame() {
   requestAnimationFrame(everyFrame);
   if (lost()) showLost(lost());
-  for (const key of gamepadPresses()) key === " " ? stop() : openDialog() || command(key);
+  for (const key of gamepadPresses()) {
+    if (key === " ") stop();
+    else if (!openDialog()) command(key);
+  }
   const controls = held();
-  if (performance.now() - lastBeat.at >= BEAT_MS || "axes" in controls !== lastBeat.holding) beat(controls);
+  const holding = "axes" in controls;
+  if (performance.now() - lastBeat.at >= BEAT_MS || holding !== lastBeat.holding) beat(controls);
 }
 requestAnimationFrame(everyFrame);
 
@@ -95,7 +105,9 @@ addEventListener("pagehide", away);
 document.addEventListener("visibilitychange", () => document.hidden && away());
 
 function giveHint(given) {
-  if (live?.control && running()) send("hint", { way: (hint = given) });
+  if (!live?.control || !running()) return;
+  hint = given;
+  send("hint", { way: hint });
 }
 
 // Carries out a key of the keyboard or the gamepad, and says whether it means anything now.
@@ -115,7 +127,10 @@ function onKeyDown(event) {
   const key = keyName(event);
   if (key === "escape" || (key === " " && !openDialog())) {
     stop();
-    if (key === "escape" && !event.isComposing) for (const end of [closeDialog, endTyping]) end();
+    if (key === "escape" && !event.isComposing) {
+      closeDialog();
+      endTyping();
+    }
     return event.preventDefault();
   }
   if (openDialog()) return;

@@ -10,7 +10,11 @@ let letterAt = -Infinity;
 // From a character that is no command until Enter, Esc or a click.
 export const isTyping = () => typing;
 export const startTyping = () => (typing = true);
-export const endTyping = () => ([typing, letter, letterAt] = [false, null, -Infinity]);
+export function endTyping() {
+  typing = false;
+  letter = null;
+  letterAt = -Infinity;
+}
 
 // Some words, such as "far", are spelt with commands alone. One key pressed again and again is no word.
 export function noteLetter(key) {
