@@ -40,6 +40,21 @@ def test_successful_teleoperation_becomes_a_dataset_of_executed_commands(endorsi
     assert endorsi("data", "import", "--trial", failed, "--name", "failed").code == 0
 
 
+def test_a_demonstration_leaves_out_the_wait_for_its_label_and_an_export_keeps_it(
+    endorsi, workspace, tmp_path
+):
+    writer = start_recording(workspace, None, twin_rig(), "twin", Conditions())
+    ticks = new_ticks(twin_rig().robot, 40)
+    ticks["time_s"], ticks["reason"] = np.arange(40) / 20, ["intervention"] * 5 + ["operator"] * 35
+    writer.add_ticks(ticks)
+    for number in range(40):
+        writer.add_frame(numbered(number, 400, 400), number / 20)
+    writer.seal("operator")
+    endorsi("data", "import", "--trial", writer.id, "--name", "demos")
+    assert stored(workspace)[0][1] == list(range(26))
+    assert endorsi("data", "export", writer.id, tmp_path / "out", "--trials", "--json").json["frames"] == 40
+
+
 def test_trials_of_different_kinds_or_platforms_are_not_pooled(endorsi, workspace):
     assert "none of the 0" in endorsi("data", "import", "--teleop", "--name", "demos").err
     drive(workspace, scene="plate")

@@ -9,7 +9,7 @@ from endorsi.data.directions import check_directions, compare_axes
 from endorsi.data.framing import Framing
 from endorsi.data.notices import some
 from endorsi.data.sources import Recordings, Source, read_source, turned
-from endorsi.data.trials import Selection, common_robot, demonstrations, trial_episode
+from endorsi.data.trials import Selection, common_robot, demonstration_episode, demonstrations
 from endorsi.errors import Refusal
 from endorsi.evidence.datasets import Dataset, Description, check_new_name, load_dataset, new_dataset
 from endorsi.evidence.recordings import seal_interrupted
@@ -33,10 +33,11 @@ class Imported:
 
 
 def import_path(workspace: Workspace, source: Source, request: Request, failures: bool = False) -> Imported:
-    """Episodes that are marked as failures are left out, unless `failures`."""
+    """A dataset from recordings. Episodes that are marked as failures are left out, unless `failures`."""
     check_new_name(workspace, request.name)
     recordings = read_source(workspace, source)
-    if not failures and (failed := [own.name for own in recordings.episodes if own.outcome in ("F", "E")]):
+    failed = [episode.name for episode in recordings.episodes if episode.outcome in ("F", "E")]
+    if failed and not failures:
         kept = [episode for episode in recordings.episodes if episode.outcome not in ("F", "E")]
         if not kept:
             raise Refusal(
@@ -45,7 +46,8 @@ def import_path(workspace: Workspace, source: Source, request: Request, failures
             )
         notice = f"episodes that are marked as failures were left out (--failures keeps them): {some(failed)}"
         recordings = replace(recordings, episodes=kept, notices=[*recordings.notices, notice])
-    return _store(workspace, request, recordings, source.framing.is_turned and source.turn_actions is None)
+    must_agree = source.framing.is_turned and source.turn_actions is None
+    return _store(workspace, request, recordings, must_agree)
 
 
 def import_trials(
@@ -54,15 +56,18 @@ def import_trials(
     check_new_name(workspace, request.name)
     seal_interrupted(workspace)
     entries, notices = demonstrations(workspace, selection)
-    if len(kinds := sorted({entry.arming.kind for entry in entries})) > 1:
+    kinds = sorted({entry.arming.kind for entry in entries})
+    if len(kinds) > 1:
         raise Refusal(f"{' and '.join(kinds)} trials are never pooled. Choose some with --scene or --trial.")
     own_platform, robot = common_robot(workspace, entries)
     if selection.platform not in (None, own_platform):
         raise Refusal(f"the trials ran on {own_platform}. Leave out --platform.")
-    episodes = [trial_episode(workspace, entry) for entry in entries]
+    episodes = [demonstration_episode(workspace, entry) for entry in entries]
     recordings = Recordings(episodes, f"{kinds[0]} trials", own_platform, robot, framing, notices)
     # A trial's commands belong to its own picture, so they turn with it.
-    return _store(workspace, request, recordings if turn_actions is False else turned(recordings), False)
+    if turn_actions is not False:
+        recordings = turned(recordings)
+    return _store(workspace, request, recordings, must_agree=False)
 
 
 def _store(workspace: Workspace, request: Request, recordings: Recordings, must_agree: bool) -> Imported:

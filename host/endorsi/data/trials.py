@@ -1,7 +1,7 @@
 """Recorded trials as raw episodes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from endorsi.robot.robot import Robot
 
 # A calibration moves a rate by less than this factor; another robot's units do not stay so near.
 RATE_TOLERANCE = 1.5
+SETTLING_S = 1.0  # a demonstration keeps so much after the stop, in which the scope comes to rest
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,8 @@ def demonstrations(workspace: Workspace, selection: Selection) -> tuple[list[Tri
         return [select_trial(workspace, trial_id) for trial_id in dict.fromkeys(ids)], []
     driven = select_trials(workspace, candidate=TELEOP, scene=scene, sealed=True)
     notes = withheld_notes(workspace)
-    if not (chosen := [entry for entry in driven if entry.result == "S"]):
+    chosen = [entry for entry in driven if entry.result == "S"]
+    if not chosen:
         where = f" in scene {scene}" if scene else ""
         raise Refusal(
             f"none of the {len(driven)} teleoperation trials{where} is a success. "
@@ -44,10 +46,11 @@ def demonstrations(workspace: Workspace, selection: Selection) -> tuple[list[Tri
 
 
 def trials_named(workspace: Workspace, name: str) -> list[TrialEntry]:
-    """By a trial's id, or by its candidate's name or digest."""
+    """The trial with this id, or those of the candidate with this name or digest."""
     if workspace.ledger.latest("arming", name):
         return [select_trial(workspace, name)]
-    if not (chosen := select_trials(workspace, candidate=name, setup_checks=True)):
+    chosen = select_trials(workspace, candidate=name, setup_checks=True)
+    if not chosen:
         raise Refusal(" ".join([f"there is no trial of {name} to export.", *withheld_notes(workspace)]))
     return chosen
 
@@ -81,8 +84,23 @@ def common_robot(workspace: Workspace, entries: Sequence[TrialEntry]) -> tuple[P
     return newest.header.rig.platform, robot
 
 
+def demonstration_episode(workspace: Workspace, entry: TrialEntry) -> RawEpisode:
+    """A trial without the wait for its label, from which a policy would learn to stand still."""
+    episode = trial_episode(workspace, entry)
+    assert episode.command_times_s is not None
+    end_s = open_recording(workspace, entry.id).motion_s + SETTLING_S
+    frames = max(np.count_nonzero(episode.frame_times_s <= end_s), 1)
+    rows = np.count_nonzero(episode.command_times_s <= end_s)
+    return replace(
+        episode,
+        frame_times_s=episode.frame_times_s[:frames],
+        commands=episode.commands[:rows],
+        command_times_s=episode.command_times_s[:rows],
+    )
+
+
 def trial_episode(workspace: Workspace, entry: TrialEntry) -> RawEpisode:
-    """The action is the limited command, which is the one that was sent to the motors."""
+    """A whole trial. Its action is the limited command, which is the one that was sent to the motors."""
     if entry.seal is None:
         raise Refusal(f"trial {entry.id} is running. Try again when it has ended.")
     if not (entry.seal.frames and entry.seal.ticks):
