@@ -93,3 +93,14 @@ def test_an_exported_replay_or_set_up_check_is_still_one_when_it_is_imported(end
     endorsi("trials", "import", tmp_path / "out")
     (trial,) = select_trials(workspace, imported=True, setup_checks=True)
     assert (trial.arming.kind, trial.arming.conditions.setup_check) == ("replay", True)
+
+
+def test_commands_that_are_held_over_a_gap_or_past_a_limit_are_pointed_out(folder, run):
+    times = [0, 0.02, 0.04, 0.06, 0.94, 0.96, 0.98]
+    write_episode(folder, "a", times, frames=20, commands=[(1e39, 0, 0)] * 7)
+    assert "row 2, column m1" in run("--outcome", "S").err
+    write_episode(folder, "a", times, frames=20, commands=[(50, 0, 0)] * 7)
+    assert run("--outcome", "S", "--json").json["findings"] == [
+        "gaps between commands, over which the last one is held: a.mp4 (up to 0.88 s)",
+        "m1 reaches 50, past the default limit of 42 on er2",
+    ]

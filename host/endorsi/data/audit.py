@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from endorsi.data.directions import Response, compare_axes
 from endorsi.data.looks import Looks, Sight, Watch, attention, write_contact_sheet
-from endorsi.data.notices import gather, some
+from endorsi.data.notices import Notices, gather, some
 from endorsi.data.raw_episodes import Correspondence, gaps_s
 from endorsi.evidence.datasets import CACHE, Dataset
 from endorsi.evidence.episodes import SPLITS, Episode, EpisodeEntry
@@ -40,8 +41,23 @@ class EpisodeAudit(msgspec.Struct, frozen=True):
     correspondence: Correspondence | None  # None if it was recorded step by step
 
     @property
-    def label(self) -> str:
-        return self.source or f"episode {self.index}"
+    def findings(self) -> Notices:
+        found = {}
+        if self.video_frames != self.frames:
+            found["frames and steps differ in number"] = f"{self.video_frames} and {self.frames}"
+        if self.correspondence:
+            found |= self.correspondence.findings
+        if self.gaps:
+            found["gaps between frames"] = f"up to {self.longest_gap_s:.2f} s"
+        if self.source_rate_hz < SLOW_HZ:
+            found[f"recorded slower than {RATE_HZ} Hz, so frames are repeated"] = (
+                f"{self.source_rate_hz:.1f} Hz"
+            )
+        if self.idle_lead_in_s >= IDLE_S:
+            found["idle lead-ins, from which a policy can learn to stand still"] = (
+                f"{self.idle_lead_in_s:.2f} s"
+            )
+        return found
 
 
 class Audit(msgspec.Struct, frozen=True, kw_only=True):
@@ -81,11 +97,12 @@ class Audit(msgspec.Struct, frozen=True, kw_only=True):
             f"contact sheet: {self.contact_sheet}",
             *(f"Notice: {text}." for text in self.notices),
         ]
-        return "\n".join(lines + ([f"Warning: {text}." for text in self.findings] or ["Nothing to report."]))
+        lines += [f"Warning: {text}." for text in self.findings] or ["Nothing to report."]
+        return "\n".join(lines)
 
 
 def audit(dataset: Dataset, episodes: Sequence[Episode]) -> Audit:
-    """Of these episodes: all of the dataset's, or those of the splits that the caller may read."""
+    """The audit of a dataset. `episodes` are all of its own, whose reading the caller has put on record."""
     robot = dataset.manifest.robot
     tables = [episode.steps() for episode in episodes]
     actions = np.concatenate([table["action"] for table in tables])
@@ -112,11 +129,13 @@ def audit(dataset: Dataset, episodes: Sequence[Episode]) -> Audit:
         duplicates=_duplicates(episodes, tables),
         responses=responses,
         notices=dataset.manifest.details.get("notices", []),
-        findings=picture_findings([episode.label for episode in per_episode], sights, responses),
+        findings=picture_findings([_label(episode) for episode in per_episode], sights, responses),
         contact_sheet=contact_sheet(dataset, [episode.entry for episode in episodes], sights),
         per_episode=per_episode,
     )
-    result.findings.extend([*_episode_findings(per_episode), *_dataset_findings(result, robot)])
+    result.findings.extend(gather([(_label(episode), episode.findings) for episode in per_episode]))
+    result.findings.extend(limit_findings(actions, robot, result.platform))
+    result.findings.extend(_dataset_findings(result))
     return result
 
 
@@ -127,16 +146,28 @@ def picture_findings(
     return [*looks, *(response.finding for response in responses if response.finding)]
 
 
+def limit_findings(actions: NDArray[np.floating[Any]], robot: Robot, platform: str) -> Iterator[str]:
+    for axis, largest in zip(robot.axes, np.abs(actions).max(axis=0), strict=True):
+        # A command that the limiter held at the limit is that limit in single precision.
+        if np.float32(largest) > np.float32(axis.max_command):
+            limit = f"the default limit of {axis.max_command:g} on {platform}"
+            yield f"{axis.name} reaches {largest:.4g}, past {limit}"
+
+
 def contact_sheet(dataset: Dataset, entries: Sequence[EpisodeEntry], sights: Sequence[Sight]) -> Path:
-    """It shows no test episode, since looking at it is not recorded."""
+    """Write the contact sheet. It shows no test episode, since looking at it is not recorded."""
     path = dataset.folder / CACHE / CONTACT_SHEET
     pairs = zip(entries, sights, strict=True)
-    write_contact_sheet(path, [(e.source or f"episode {e.index}", s) for e, s in pairs if e.split != "test"])
+    write_contact_sheet(path, [(_label(entry), sight) for entry, sight in pairs if entry.split != "test"])
     return path
 
 
+def _label(episode: EpisodeEntry | EpisodeAudit) -> str:
+    return episode.source or f"episode {episode.index}"
+
+
 def _watch(episodes: Sequence[Episode], tables: Sequence[NDArray[np.void]]) -> list[Sight]:
-    """An episode that was seen whole at its import is decoded again only if it is followed closely."""
+    """Each episode's sight. One that its import saw whole is decoded again only to be followed closely."""
     sights: dict[int, Sight] = {}
 
     def job(index: int, followed_frames: int) -> Job:
@@ -191,45 +222,12 @@ def _duplicates(episodes: Sequence[Episode], tables: Sequence[NDArray[np.void]])
     return [list(group) for group in sorted({tuple(group) for group in groups.values() if len(group) > 1})]
 
 
-def _episode_findings(episodes: Sequence[EpisodeAudit]) -> Iterator[str]:
-    matched = [(e, e.correspondence) for e in episodes if e.correspondence]
-    findings = {
-        "frames and steps differ in number": [
-            f"{e.label} ({e.video_frames} and {e.frames})" for e in episodes if e.video_frames != e.frames
-        ],
-        "frames with no command, or commands with no frame, were left out": [
-            f"{e.label} ({c.frames_without_command} frames, {c.rows_without_frame} rows)"
-            for e, c in matched
-            if c.frames_without_command or c.rows_without_frame
-        ],
-        "gaps between frames": [f"{e.label} (up to {e.longest_gap_s:.2f} s)" for e in episodes if e.gaps],
-        "gaps between commands, over which the last one is held": [
-            f"{e.label} (up to {c.longest_command_gap_s:.2f} s)"
-            for e, c in matched
-            if c.longest_command_gap_s
-        ],
-        f"recorded slower than {RATE_HZ} Hz, so frames are repeated": [
-            f"{e.label} ({e.source_rate_hz:.1f} Hz)" for e in episodes if e.source_rate_hz < SLOW_HZ
-        ],
-        "idle lead-ins, from which a policy can learn to stand still": [
-            f"{e.label} ({e.idle_lead_in_s:.2f} s)" for e in episodes if e.idle_lead_in_s >= IDLE_S
-        ],
-    }
-    for finding, cases in findings.items():
-        if cases:
-            yield f"{finding}: {some(cases)}"
-
-
-def _dataset_findings(result: Audit, robot: Robot) -> Iterator[str]:
+def _dataset_findings(result: Audit) -> Iterator[str]:
     if result.constant_axes:
         yield f"constant or nearly constant axes: {', '.join(result.constant_axes)}"
-    reach = np.abs([result.action_min, result.action_max]).max(axis=0)
-    for axis, largest in zip(robot.axes, reach, strict=True):
-        if largest > axis.max_command:
-            limit = f"the default limit of {axis.max_command:g} on {result.platform}"
-            yield f"{axis.name} reaches {largest:.4g}, past {limit}"
     by_index = {episode.index: episode for episode in result.per_episode}
     for group in result.duplicates:
-        yield f"duplicate episodes: {some([f'{by_index[i].label} ({by_index[i].split})' for i in group])}"
+        copies = [f"{_label(by_index[index])} ({by_index[index].split})" for index in group]
+        yield f"duplicate episodes: {some(copies)}"
     if empty := [name for name, count in result.splits.items() if not count]:
         yield f"no episode for {' or '.join(empty)}"

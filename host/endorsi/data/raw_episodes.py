@@ -64,6 +64,17 @@ class Correspondence(msgspec.Struct, frozen=True):
     rows_without_frame: int
     longest_command_gap_s: float
 
+    @property
+    def findings(self) -> Notices:
+        found = {}
+        if self.frames_without_command or self.rows_without_frame:
+            counts = f"{self.frames_without_command} frames, {self.rows_without_frame} rows"
+            found["frames with no command, or commands with no frame, were left out"] = counts
+        if self.longest_command_gap_s:
+            longest = f"up to {self.longest_command_gap_s:.2f} s"
+            found["gaps between commands, over which the last one is held"] = longest
+        return found
+
 
 @dataclass(frozen=True)
 class Steps:
@@ -83,7 +94,7 @@ class Steps:
 
 
 def split_of(name: str) -> SplitName:
-    """From a source's own name for a split."""
+    """The split that a source means by its own name for one."""
     if re.search("test|eval|held", name.casefold()):
         return "test"
     return "validation" if re.search("val|dev", name.casefold()) else "train"
@@ -99,7 +110,7 @@ def gaps_s(times_s: Times) -> Times:
 
 
 def rate_hz(times_s: Times) -> float:
-    """Between gaps. A mean, because the median of times rounded to 1 ms makes 30 Hz into 30.3."""
+    """The mean rate between gaps. The median of times rounded to 1 ms would make 30 Hz into 30.3."""
     gaps = gaps_s(times_s)
     intervals = len(times_s) - 1 - len(gaps)
     return round(float(intervals / (times_s[-1] - times_s[0] - gaps.sum())), 3) if intervals else RATE_HZ
@@ -114,6 +125,7 @@ def resample(episode: RawEpisode) -> Steps:
     """Each step takes the nearest frame, and that frame's row or else the command in force."""
     frame_times = episode.frame_times_s
     row_times = frame_times if episode.command_times_s is None else episode.command_times_s
+    is_paired = episode.command_times_s is None
     _check_times(episode.name, frame_times)
     start = max(frame_times[0], row_times[0])
     end = min(frame_times[-1], row_times[-1] + usual_interval_s(row_times) - 2 * ROUNDING_S)
@@ -131,11 +143,9 @@ def resample(episode: RawEpisode) -> Steps:
         rows=len(row_times),
         frames_without_command=int(((frame_times < start - margin) | (frame_times > end + margin)).sum()),
         rows_without_frame=int(((row_times < start - margin) | (row_times > end + margin)).sum()),
-        longest_command_gap_s=0.0
-        if episode.command_times_s is None
-        else float(gaps_s(row_times).max(initial=0)),
+        longest_command_gap_s=0.0 if is_paired else float(gaps_s(row_times).max(initial=0)),
     )
-    if episode.command_times_s is None:
+    if is_paired:
         return Steps(frame_times[frames], frames, frames, correspondence)
     return Steps(grid, frames, in_force, correspondence)
 
@@ -146,12 +156,13 @@ def _check_times(name: str, times_s: Times) -> None:
         raise Unalignable(
             f"the times of {name} do not rise from frame to frame. Correct them, or leave it out."
         )
-    if (longest := intervals.max(initial=0)) > MAX_FRAME_GAP_S:
+    longest_s, length_s = intervals.max(initial=0), times_s[-1] - times_s[0]
+    if longest_s > MAX_FRAME_GAP_S:
         raise Unalignable(
-            f"{name} has no frame for {longest:.1f} s after frame {intervals.argmax() + 1}; the limit is "
+            f"{name} has no frame for {longest_s:.1f} s after frame {intervals.argmax() + 1}; the limit is "
             f"{MAX_FRAME_GAP_S:.0f} s. Correct its times, or cut it into two episodes there."
         )
-    if (length := times_s[-1] - times_s[0]) >= MAX_EPISODE_S:
+    if length_s >= MAX_EPISODE_S:
         raise Unalignable(
-            f"{name} lasts {length:.0f} s; an episode may last {MAX_EPISODE_S} s. Cut it into parts."
+            f"{name} lasts {length_s:.0f} s; an episode may last {MAX_EPISODE_S} s. Cut it into parts."
         )

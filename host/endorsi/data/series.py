@@ -123,9 +123,11 @@ class Channels:
                 ] = ""
 
     def _series(self, columns: Sequence[Column], is_needed: bool) -> Series:
-        """A value holds until its next one. Columns of several tables, or of rows apart, are merged."""
+        """The columns side by side. Where their rows differ, each value holds until its next one."""
         # Adding zero turns the -0 of a negated column into 0.
         cells = [column.table.numbers(column.index) * column.factor + 0.0 for column in columns]
+        # Single precision, in which they are stored, would make a larger value infinite.
+        cells = [np.where(np.abs(values) <= np.finfo(np.float32).max, values, np.nan) for values in cells]
         clocks = [self.clock(column.table) for column in columns]
         is_filled = [np.isfinite(values) for values in cells]
         if is_needed:

@@ -7,11 +7,11 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from endorsi.data.audit import picture_findings
+from endorsi.data.audit import limit_findings, picture_findings
 from endorsi.data.converting import framed, watch_all
 from endorsi.data.directions import check_directions, compare_axes
 from endorsi.data.framing import Framing
-from endorsi.data.notices import some
+from endorsi.data.notices import gather, some
 from endorsi.data.outcomes import Verdict, read_verdicts
 from endorsi.data.raw_episodes import RawEpisode, Steps, resample
 from endorsi.data.sources import Source, read_source, stand_in_rig
@@ -27,6 +27,7 @@ from endorsi.evidence.trials import TELEOP, Arming, Conditions, Kind, Label
 from endorsi.evidence.video import RATE_HZ
 from endorsi.evidence.workspace import Workspace
 from endorsi.progress import progress
+from endorsi.robot.rigs import Rig
 from endorsi.robot.robot import Robot
 from endorsi_core import BoardState, Reason
 
@@ -59,12 +60,13 @@ class ImportedTrials(msgspec.Struct, frozen=True):
 
 
 def import_as_trials(workspace: Workspace, source: Source, account: Account) -> ImportedTrials:
-    """Everything is read and checked before the first trial is stored. Those already here are passed over."""
+    """Store the recordings that are not trials yet. All are read and checked before the first is stored."""
     candidate = None if account.candidate == TELEOP else load_candidate(workspace, account.candidate)
     recordings = read_source(workspace, source, [account.table.resolve()] if account.table else [])
-    episodes, notices, rig = recordings.episodes, recordings.notices, stand_in_rig(source, recordings)
+    episodes, notices = recordings.episodes, recordings.notices
+    rig = stand_in_rig(source, recordings)
     if candidate:
-        candidate.manifest.robot_on(rig.robot)
+        candidate.manifest.robot_on(rig.robot)  # refuses a candidate that has other axes
     names = [episode.name for episode in episodes]
     stated = read_verdicts(account.table, names) if account.table else [Verdict()] * len(names)
     verdicts = [_verdict(*pair, account) for pair in zip(episodes, stated, strict=True)]
@@ -81,7 +83,8 @@ def import_as_trials(workspace: Workspace, source: Source, account: Account) -> 
         if episode.split == "test":
             held_out.append(episode.name)
             continue
-        if (digest := _digest(episode)) in known:
+        digest = _digest(episode)
+        if digest in known:
             repeats.append(f"{episode.name} ({known[digest]})")
             continue
         arming = Arming(
@@ -107,7 +110,15 @@ def import_as_trials(workspace: Workspace, source: Source, account: Account) -> 
         "these are marked for the test, and were left out": held_out,
     }
     notices += [f"{text}: {some(cases)}" for text, cases in left_out.items() if cases]
-    return ImportedTrials(stored, notices, picture_findings(names, sights, responses))
+    findings = [*picture_findings(names, sights, responses), *_command_findings(episodes, rig)]
+    return ImportedTrials(stored, notices, findings)
+
+
+def _command_findings(episodes: list[RawEpisode], rig: Rig) -> list[str]:
+    """What `data audit` would say of the commands, since trials have no audit."""
+    timing = gather([(episode.name, resample(episode).correspondence.findings) for episode in episodes])
+    commands = np.concatenate([episode.commands for episode in episodes])
+    return [*timing, *limit_findings(commands, rig.robot, rig.platform)]
 
 
 def _verdict(episode: RawEpisode, stated: Verdict, account: Account) -> Verdict:
@@ -127,7 +138,7 @@ def _verdict(episode: RawEpisode, stated: Verdict, account: Account) -> Verdict:
 
 
 def _check_driver(episodes: list[RawEpisode], account: Account) -> None:
-    """An export of trials says who drove. A policy's commands must not pass for a person's."""
+    """Refuse to take a policy's commands for a person's, or the reverse, where an export says who drove."""
     for episode in episodes:
         driver = episode.details.get("candidate", account.candidate)
         if (driver == TELEOP) != (account.candidate == TELEOP):
@@ -135,7 +146,7 @@ def _check_driver(episodes: list[RawEpisode], account: Account) -> None:
 
 
 def _digest(episode: RawEpisode) -> str:
-    """So that a recording is known again under another name or framing."""
+    """A digest by which a recording is known again under another name or framing."""
     (first,) = episode.pictures([0])
     return digest_bytes(episode.commands.astype(np.float32).tobytes() + first.tobytes())[:16]
 
@@ -151,16 +162,13 @@ def _fill(files: TrialFiles, episode: RawEpisode, framing: Framing, by_hand: boo
     for sensor in files.robot.sensors:
         if channel := episode.extras.get(SENSOR_PREFIX + sensor.name):
             times_s = (rows_s if channel.times_s is None else channel.times_s) - start_s
-            kept = (
-                (times_s >= 0)
-                & (times_s < len(steps.frames) / RATE_HZ)
-                & np.isfinite(channel.values).all(axis=1)
-            )
+            is_within = (times_s >= 0) & (times_s < len(steps.frames) / RATE_HZ)
+            kept = is_within & np.isfinite(channel.values).all(axis=1)
             files.add_readings(sensor.name, times_s[kept], channel.values[kept])
 
 
 def _ticks(episode: RawEpisode, steps: Steps, robot: Robot, by_hand: bool) -> Rows:
-    """A log has one command, so it stands for each stage."""
+    """The trial's ticks. A log has one command, so it stands for each stage."""
     commands = episode.commands[steps.rows]
     ticks = new_ticks(robot, len(commands))
     ticks["time_s"] = np.arange(len(ticks)) / RATE_HZ
