@@ -74,7 +74,7 @@ class _Convolution(torch.autograd.Function):
 
 def _mixed(matrix: Tensor, layers: Tensor) -> Tensor:
     """`matrix` applied along the first axis."""
-    return (matrix @ layers.flatten(1)).unflatten(1, layers.shape[1:])
+    return (matrix @ layers.flatten(1)).reshape(-1, *layers.shape[1:])
 
 
 def _cut(features: Tensor, margin: int) -> Tensor:
