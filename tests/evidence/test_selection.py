@@ -19,7 +19,7 @@ def ids(workspace, **conditions):
 
 
 def test_each_condition_narrows_the_trials(workspace):
-    taught = add_trial(workspace, None, scene="trachea specimen=2", specimen="2")
+    taught = add_trial(workspace, None, scene="trachea specimen=2")
     rolled = add_trial(workspace, None, rig=ROLLING, kind="simulator", scene="trachea light=2")
     parent = add_candidate(workspace, "gen1", trials=(taught,))
     child = add_candidate(workspace, "gen2", parent=parent.digest)
@@ -31,7 +31,7 @@ def test_each_condition_narrows_the_trials(workspace):
     assert ids(workspace, lineage="gen1") == [taught, first]
     assert ids(workspace, lineage="gen2") == [taught, first, second]
     assert ids(workspace, scene="trachea") == [taught]
-    for only in ({"robot": ROLLING.robot}, {"kind": "simulator"}, {"rig": "roller"}):
+    for only in ({"kind": "simulator"}, {"rig": "roller"}):
         assert ids(workspace, **only) == [rolled]
 
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -12,10 +11,6 @@ from endorsi.evidence.candidates import Freeze, find_digest, lost_candidates, op
 from endorsi.evidence.protocols import blinded_protocols
 from endorsi.evidence.trials import TELEOP, Conditions, Kind, TrialEntry, find_trial, list_trials, trials_with
 from endorsi.evidence.workspace import Workspace
-from endorsi.robot.robot import Robot
-
-if TYPE_CHECKING:
-    from endorsi.evidence.recordings import Recording
 
 BLINDED = "blinded"  # in place of the candidate's name
 
@@ -26,11 +21,9 @@ def select_trials(
     candidate: str | None = None,
     lineage: str | None = None,
     scene: str | None = None,
-    specimen: str | None = None,
     protocol: str | None = None,
     kind: Kind | None = None,
     rig: str | None = None,
-    robot: Robot | None = None,
     imported: bool | None = None,
     sealed: bool = False,
     counting: bool = False,
@@ -41,8 +34,7 @@ def select_trials(
     """The trials that meet every condition given, in the order of arming.
 
     `candidate` is a name, a digest or `teleop`. `lineage` takes the trials of a candidate and its ancestors,
-    and the hand-driven ones that they learned from. `scene` is as for `in_scene`. `robot` takes those whose
-    axes have its roles.
+    and the hand-driven ones that they learned from. `scene` is as for `in_scene`.
 
     `counting` adds the trials that nothing may learn from, yet which belong in every denominator: see
     `_unusable`. `blinded` adds blinded trials, without what would name their candidate. `setup_checks` adds
@@ -65,7 +57,6 @@ def select_trials(
         return (
             (candidate is None or (arming.digest == digest if digest else trial.by_hand))
             and (lineage is None or arming.digest in digests or (trial.by_hand and trial.id in taught_by))
-            and specimen in (None, conditions.specimen)
             and protocol in (None, conditions.protocol)
             and kind in (None, arming.kind)
             and rig in (None, arming.rig)
@@ -73,7 +64,6 @@ def select_trials(
             and (trial.seal is not None or not sealed)
             and (setup_checks or not conditions.setup_check)
             and (counting or not _unusable(workspace, trial))
-            and (robot is None or _ran_on(workspace, trial, robot))
         )
 
     return in_scene(list(filter(admits, shown)), scene)
@@ -97,10 +87,9 @@ def select_trial(
 ) -> TrialEntry:
     """A trial that a person named, which may be a set-up check. It is withheld as by `select_trials`."""
     trial = find_trial(workspace, trial_id)
-    for shown in select_trials(
-        workspace, among=[trial], counting=counting, blinded=blinded, setup_checks=True
-    ):
-        return shown
+    shown = select_trials(workspace, among=[trial], counting=counting, blinded=blinded, setup_checks=True)
+    if shown:
+        return shown[0]
     cause = (not counting and _unusable(workspace, trial)) or _blinding(trial)
     raise Refusal(f"trial {trial_id} is withheld, since {cause}.")
 
@@ -126,7 +115,9 @@ def _unusable(workspace: Workspace, trial: TrialEntry) -> str:
         return "the recording is lost"
     # A person drives without a sign check, and makes up for a reversed motor with reversed commands.
     if trial.by_hand and trial.arming.kind == "physical" and not trial.arming.imported:
-        rig = _recording(workspace, trial).header.rig
+        from endorsi.evidence.recordings import open_recording  # only now, since it loads the video libraries
+
+        rig = open_recording(workspace, trial.id).header.rig
         if not signs_ever_passed(workspace, rig):
             return f"the motor signs, as wired then, never passed `endorsi rig calibrate --rig {rig.name}`"
     return ""
@@ -149,19 +140,10 @@ def anonymous(trial: TrialEntry) -> TrialEntry:
 def _ancestry(workspace: Workspace, reference: str) -> tuple[Collection[str], Collection[str]]:
     """The digests of a candidate and its ancestors, and the ids of the trials that they learned from."""
     parents = {event.subject: event.read(Freeze).parent for event in workspace.ledger.events("freeze")}
-    digests, digest = [], find_digest(workspace, reference)
+    digests = []
+    digest = find_digest(workspace, reference)
     while digest in parents:
         digests.append(digest)
         digest = parents.pop(digest) or ""
     ancestors = (workspace.candidates / digest for digest in set(digests) - lost_candidates(workspace))
     return digests, {trial for folder in ancestors for trial in open_candidate(folder).manifest.trials}
-
-
-def _ran_on(workspace: Workspace, trial: TrialEntry, robot: Robot) -> bool:
-    return not trial.lost and set(_recording(workspace, trial).robot.roles) == set(robot.roles)
-
-
-def _recording(workspace: Workspace, trial: TrialEntry) -> "Recording":
-    from endorsi.evidence.recordings import open_recording  # only now, since it loads the video libraries
-
-    return open_recording(workspace, trial.id)
