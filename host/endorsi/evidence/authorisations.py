@@ -95,9 +95,8 @@ def latest_preflight(
 def objections(workspace: Workspace, digest: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The hashes of a candidate's withdrawals, and of its failed checks."""
     withdrawals = tuple(event.hash for event in workspace.ledger.events("withdrawal", subject=digest))
-    return withdrawals, tuple(
-        event.hash for event, check in _checks(workspace, digest).items() if check.hazards
-    )
+    failures = tuple(event.hash for event, check in _checks(workspace, digest).items() if check.hazards)
+    return withdrawals, failures
 
 
 def describe_preflight(result: Preflight | None) -> str:
@@ -122,7 +121,10 @@ def record_sign_check(
 
 
 def _sign_checks(workspace: Workspace, rig: Rig) -> dict[Event, SignCheck]:
-    """A class can become physical under the same rig file, and a pass of its stand-in then shows nothing."""
+    """The checks of this wiring.
+
+    A class can become physical under the same rig file, and a pass of its stand-in then shows nothing.
+    """
     events = workspace.ledger.events("sign-check", subject=rig.wiring_digest)
     checks = {event: event.read(SignCheck) for event in events}
     return {
@@ -135,12 +137,14 @@ def signs_ever_passed(workspace: Workspace, rig: Rig) -> bool:
 
 
 def signs_checked(workspace: Workspace, rig: Rig, anywhere: bool = False) -> bool:
-    """Two carts can have the same rig file, so a pass counts only in the copy of the workspace that made it.
+    """Whether this wiring has a passed sign check that still stands.
 
+    Two carts can have the same rig file, so a pass counts only in the copy of the workspace that made it.
     A failure that it did not know of counts wherever it was, until that copy passes again. `anywhere` is for
     a workstation, which authorises for a cart.
     """
-    checks, own = _sign_checks(workspace, rig), workspace.ledger.chain
+    checks = _sign_checks(workspace, rig)
+    own_chain = workspace.ledger.chain
     passes = {event: check.after for event, check in checks.items() if check.passed}
     open_failures = [
         failure
@@ -148,15 +152,17 @@ def signs_checked(workspace: Workspace, rig: Rig, anywhere: bool = False) -> boo
         if not any(p.chain == failure.chain and p.knew_of(failure, after) for p, after in passes.items())
     ]
     return any(
-        (anywhere or event.chain == own) and all(event.knew_of(failure, after) for failure in open_failures)
+        (anywhere or event.chain == own_chain)
+        and all(event.knew_of(failure, after) for failure in open_failures)
         for event, after in passes.items()
     )
 
 
 def _check_same_board(workspace: Workspace, rig: Rig) -> None:
     """Another duty or pin changes what a command does, and so the rates that travel limits rest on."""
-    checks, own = _sign_checks(workspace, rig), workspace.ledger.chain
-    boards = [check.board for event, check in checks.items() if check.passed and event.chain == own]
+    checks = _sign_checks(workspace, rig)
+    own_chain = workspace.ledger.chain
+    boards = [check.board for event, check in checks.items() if check.passed and event.chain == own_chain]
     if rig.declared_board and boards[-1:] != [rig.declared_board]:
         raise Refusal(
             f"the board of rig {rig.name} has been flashed with another configuration since it was "
@@ -201,7 +207,7 @@ def authorise(
     override: str | None = None,
     seen: tuple[tuple[str, ...], tuple[str, ...]] | None = None,
 ) -> Event:
-    """`seen` is the candidate's `objections` as they stood when the giver was asked."""
+    """Allow `trials` attempts. `seen` is the candidate's `objections` when the giver was asked."""
     if trials < 1 or not who.strip():
         raise Refusal("an authorisation needs an operator's name and at least one trial.")
     override = (override or "").strip() or None
@@ -217,15 +223,17 @@ def authorise(
 
 
 def _needs_no_new_check(workspace: Workspace, permit: Event, robot: Robot) -> bool:
-    """An override answers the hazards that its giver was shown, and no others.
+    """Whether an authorisation holds without a passed pre-flight check for `robot`.
 
-    An authorisation of format 1 may also rest on a pass of format 1, on a robot like the one it checked.
+    An override answers the hazards that its giver was shown, and no others. An authorisation of format 1 may
+    also rest on a pass of format 1, on a robot like the one it checked.
     """
     entry, checks = permit.read(Authorisation), _checks(workspace, permit.subject)
     failures = [event for event, check in checks.items() if check.hazards]
     if entry.override:
         return all(permit.knew_of(failure, entry.hazards) for failure in failures)
-    if failures or entry.hazards is not None or not any(check.robot is None for check in checks.values()):
+    is_of_format_1 = entry.hazards is None and any(check.robot is None for check in checks.values())
+    if failures or not is_of_format_1:
         return False
     ratios = robot.rates / twin_rig().robot.rates
     return bool(max(*ratios, *1 / ratios) <= FORMAT_1_RATE_FACTOR)
@@ -257,14 +265,13 @@ def _withdrawal_of(permit: Event, withdrawals: list[Event]) -> Event | None:
 
 def _attempts(workspace: Workspace, digest: str) -> dict[Event, int]:
     """Each authorisation of a candidate, oldest first, with the attempts that it has left."""
-    ledger = workspace.ledger
-    used, withdrawals = ledger.counts("arming", "authorisation"), ledger.events("withdrawal", subject=digest)
-    return {
-        event: 0
-        if _withdrawal_of(event, withdrawals)
-        else max(event.read(Authorisation).trials - used[event.hash], 0)
-        for event in ledger.events("authorisation", subject=digest)
-    }
+    used = workspace.ledger.counts("arming", "authorisation")
+    withdrawals = workspace.ledger.events("withdrawal", subject=digest)
+    attempts = {}
+    for event in workspace.ledger.events("authorisation", subject=digest):
+        allowed = 0 if _withdrawal_of(event, withdrawals) else event.read(Authorisation).trials
+        attempts[event] = max(allowed - used[event.hash], 0)
+    return attempts
 
 
 def _remaining(workspace: Workspace, candidate: Candidate, rig: Rig) -> dict[Event, int]:

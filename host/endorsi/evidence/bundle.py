@@ -42,6 +42,8 @@ class Carried(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class _Contents:
+    """Some of what a ledger names. Its `subjects` are those of the events that made each thing."""
+
     candidates: set[str]  # digests
     trials: set[str]  # ids
     datasets: dict[str, str]  # digest to name
@@ -106,9 +108,8 @@ def export_bundle(
     if problems := [*damage.problems, *scenes.problems()]:
         raise Refusal(f"nothing was exported, because {problems[0]} `endorsi verify` lists every problem.")
     contents = named.without(left_out | damage.subjects)
-    if running := [
-        trial for trial in contents.trials if trial not in seals or is_running(workspace.trials / trial)
-    ]:
+    running = [t for t in contents.trials if t not in seals or is_running(workspace.trials / t)]
+    if running:
         raise Refusal(f"trial {running[0]} is running. Export when it has ended.")
     shared_before = {
         path
@@ -181,7 +182,7 @@ def _stage(bundle: Path, theirs: History, staging: Workspace, workspace: Workspa
 
 
 def _holds(folder: Path, subject: str, named: _Contents) -> bool:
-    """Two workspaces may each have given one name to a dataset of their own."""
+    """Whether a folder is the subject's. Two workspaces may each have given one name to a dataset."""
     if subject in named.datasets and folder.is_dir():
         digest = datasets.open_dataset(folder).digest
         return digest == subject or digest not in named.datasets
@@ -202,11 +203,13 @@ def _wanted(
 ) -> _Contents:
     """What a bundle holds that is new here, or better than what is here."""
     held = _Contents.named_by(ours).subjects() - datasets.kept_elsewhere(workspace) - damage.subjects
-    own, offered, standing = ours.seals(), theirs.seals(), ours.joined(theirs).seals()
-    held -= {trial for trial in carried.trials if own.get(trial) != standing.get(trial)}
-    held |= {
-        t for t in carried.trials if offered.get(t) != standing.get(t) or is_running(workspace.trials / t)
-    }
+    own, offered = ours.seals(), theirs.seals()
+    standing = ours.joined(theirs).seals()
+    for trial in carried.trials:
+        if offered.get(trial) != standing.get(trial) or is_running(workspace.trials / trial):
+            held.add(trial)
+        elif own.get(trial) != standing.get(trial):
+            held.discard(trial)
     return carried.without(held)
 
 
@@ -219,21 +222,22 @@ def _merge(
     workspace: Workspace,
 ) -> Carried:
     ours = History.read(workspace.ledger)
-    merged, known, own = ours.joined(theirs), _Contents.named_by(ours).subjects(), ours.seals()
+    merged = ours.joined(theirs)
+    known = _Contents.named_by(ours).subjects()
+    own_seals = ours.seals()
     new = _Contents.named_by(theirs).without(known - datasets.kept_elsewhere(workspace))
-    fuller = {trial for trial, seal in merged.seals().items() if seal != own.get(trial)}
+    fuller = {trial for trial, seal in merged.seals().items() if seal != own_seals.get(trial)}
     if lacking := sorted((new.candidates | new.trials | fuller) - carried.subjects() - merged.losses()):
         raise Refusal(
             f"{bundle} relies on {lacking[0]}, which this workspace lacks. "
             "Import the earlier bundle first, or export again without --since."
         )
     arriving = _wanted(carried, theirs, ours, damage, workspace)
-    clashes = {
-        digest: _clash("dataset", name)
-        for digest, name in arriving.datasets.items()
-        if digest in new.datasets
-        if (folder := workspace.datasets / name).exists() and datasets.open_dataset(folder).digest != digest
-    }
+    clashes = {}
+    for digest, name in arriving.datasets.items():
+        folder = workspace.datasets / name
+        if digest in new.datasets and folder.exists() and datasets.open_dataset(folder).digest != digest:
+            clashes[digest] = _clash("dataset", name)
     arriving = arriving.without(clashes)
     repaired = (arriving.subjects() & known) - new.subjects()
     events = merged.events[len(ours.events) :]
@@ -250,7 +254,7 @@ def _merge(
 
 
 def _move(source: Path, is_unsound: bool, staging: Workspace, workspace: Workspace) -> None:
-    """What is already in place, and sound, is from an import that was interrupted."""
+    """Move a staged path to its place. A sound one that is already there is from an interrupted import."""
     destination = workspace.root / source.relative_to(staging.root)
     if destination.exists() and is_unsound:
         (workspace.root / REPLACED).mkdir(exist_ok=True)

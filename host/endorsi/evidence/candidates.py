@@ -172,10 +172,8 @@ class Candidate:
         if file not in self.manifest.files:
             raise Refusal(f"candidate {self.name} has no {file}.")
         path = self.path(file)
-        if (
-            not path.is_file()
-            or digest_bytes(content := path.read_bytes()) != self.manifest.files[file].sha256
-        ):
+        content = path.read_bytes() if path.is_file() else None
+        if content is None or digest_bytes(content) != self.manifest.files[file].sha256:
             raise _altered(self.name, path)
         return content
 

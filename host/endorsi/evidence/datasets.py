@@ -195,9 +195,8 @@ def _clear_unrecorded(folder: Path, replacement: Path) -> None:
     """Make way for a dataset. A kill just before its event was written leaves the same one behind."""
     if not folder.exists():
         return
-    if not (folder / MANIFEST).is_file() or digest_file(folder / MANIFEST) != digest_file(
-        replacement / MANIFEST
-    ):
+    manifest = folder / MANIFEST
+    if not manifest.is_file() or digest_file(manifest) != digest_file(replacement / MANIFEST):
         raise Refusal(
             f"{folder} exists, but the ledger does not know it. Move it away, or choose another name."
         )
@@ -232,7 +231,8 @@ def _lock(staging: Path, description: Description) -> Manifest:
     drafts = Draft(staging, description.robot).episodes()
     if not drafts:
         raise Refusal(f"dataset {description.name} would have no episode.")
-    identities, marks = [_identity(d.entry) for d in drafts], [d.entry.split for d in drafts]
+    identities = [_identity(draft.entry) for draft in drafts]
+    marks = [draft.entry.split for draft in drafts]
     splits = assign_splits(identities, description.split_seed, marks)
     entries = [
         msgspec.structs.replace(draft.entry, index=index, split=split)

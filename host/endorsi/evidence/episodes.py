@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from endorsi.errors import Refusal
 from endorsi.evidence.files import digest_file, to_json
+from endorsi.evidence.outcomes import Outcome
 from endorsi.evidence.video import RATE_HZ, Image, VideoWriter, read_frames
 from endorsi.robot.robot import Robot
 
@@ -34,7 +35,7 @@ class EpisodeEntry(msgspec.Struct, frozen=True, kw_only=True):
     files: dict[Literal["video.mp4", "steps.npy"], str]  # name to SHA-256
     source: str = ""  # the file, trial or seed that it came from
     source_rate_hz: float = RATE_HZ  # of the frames, as measured before resampling
-    outcome: Literal["S", "F", "E"] | None = None
+    outcome: Outcome | None = None
     details: dict[str, Any] = {}
 
     @property
@@ -93,12 +94,12 @@ class Episode:
 
 
 class EpisodeWriter:
-    """Use it in a `with` block. An episode that fails or has no step leaves nothing."""
+    """Writes an episode inside a `with` block. One that fails or has no step leaves nothing."""
 
     def __init__(self, folder: Path, robot: Robot, source: str = "") -> None:
         self.source = source
         self.source_rate_hz: float = RATE_HZ
-        self.outcome: Literal["S", "F", "E"] | None = None
+        self.outcome: Outcome | None = None
         self.split: SplitName = "train"  # another split is kept; from this one, held-out episodes are drawn
         self.details: dict[str, Any] = {}
         self._folder = folder

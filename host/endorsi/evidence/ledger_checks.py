@@ -61,7 +61,7 @@ class History:
         return [*self.chain_problems(), *self._trial_problems()]
 
     def chain_problems(self) -> Iterator[str]:
-        """A chain forks where a backup was restored and used, and then has several heads."""
+        """Rows that were edited or lost. A chain forks, with several heads, where a backup was restored."""
         chains: dict[str, str] = {}
         for event in self.events:
             place = f"ledger row {event.turn} ({event.kind} {str(event.subject)[:24]}) of chain {event.chain}"
@@ -91,15 +91,15 @@ class History:
         freezes, armings = self.first("freeze"), self.first("arming")
         permits = {event.hash: event for event in self.events if event.kind == "authorisation"}
         for event in self.events:
-            if event.kind in ("seal", "loss", *LABEL_EVENTS) and not _precedes(
-                armings.get(event.subject), event
-            ):
+            needs_arming = event.kind in ("seal", "loss", *LABEL_EVENTS)
+            if needs_arming and not _precedes(armings.get(event.subject), event):
                 yield f"trial {event.subject} has a {event.kind} in the ledger, but no arming before it"
             if event.kind != "arming":
                 continue
             try:
                 arming = event.read(Arming)
-                freeze, permit = freezes.get(arming.digest or ""), permits.get(arming.authorisation or "")
+                freeze = freezes.get(arming.digest or "")
+                permit = permits.get(arming.authorisation or "")
                 if event is not armings.get(event.subject):
                     yield f"trial {event.subject} was armed twice"
                 elif breach := _breach(event, arming, freeze, permit):

@@ -38,8 +38,13 @@ class Counts:
     ci_high: float
 
     def __str__(self) -> str:
-        others = {"F": self.failure, "E": self.emergency, "assisted": self.assisted}
-        counts = {"S": self.success, **others, "unlabelled": self.unlabelled}
+        counts = {
+            "S": self.success,
+            "F": self.failure,
+            "E": self.emergency,
+            "assisted": self.assisted,
+            "unlabelled": self.unlabelled,
+        }
         return ", ".join(f"{count} {word}" for word, count in counts.items() if count) or "none"
 
 
@@ -49,8 +54,8 @@ def result_of(outcome: Outcome | None, assisted: bool) -> Result:
 
 def count_outcomes(results: Iterable[Result]) -> Counts:
     counts = Counter(results)
-    each = counts["S"], counts["F"], counts["E"], counts["A"], counts[None]
-    return Counts(counts.total(), *each, *wilson(counts["S"], counts.total()))
+    low, high = wilson(counts["S"], counts.total())
+    return Counts(counts.total(), counts["S"], counts["F"], counts["E"], counts["A"], counts[None], low, high)
 
 
 def check_counts(successes: int, n: int) -> None:
@@ -65,4 +70,6 @@ def wilson(successes: int, n: int) -> tuple[float, float]:
         return 0.0, 1.0
     centre = (successes + Z_95**2 / 2) / (n + Z_95**2)
     half = Z_95 * math.sqrt(successes * (n - successes) / n + Z_95**2 / 4) / (n + Z_95**2)
-    return 0.0 if successes == 0 else centre - half, 1.0 if successes == n else centre + half
+    low = 0.0 if successes == 0 else centre - half
+    high = 1.0 if successes == n else centre + half
+    return low, high

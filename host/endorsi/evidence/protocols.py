@@ -159,7 +159,7 @@ def _still_blind(workspace: Workspace, name: str) -> list[TrialProtocol]:
 
 
 def is_blinded(workspace: Workspace, name: str) -> bool:
-    """Two copies may each have made a protocol of this name, and a merge must unblind neither."""
+    """Whether any protocol of this name is blind. Two copies may each have made one."""
     return bool(_still_blind(workspace, name))
 
 

@@ -102,7 +102,8 @@ class Recording:
     def motion_s(self) -> float:
         """From the arming to the stop, without the wait for a label."""
         times_s = self.ticks["time_s"]
-        return float(times_s[np.isin(self.ticks["reason"], STOPS)].min(initial=times_s.max(initial=0)))
+        stops_s = times_s[np.isin(self.ticks["reason"], STOPS)]
+        return float(stops_s.min(initial=times_s.max(initial=0)))
 
     def readings(self, name: str) -> Rows:
         """A sensor's readings as they came: `time_s`, and `value` with the sensor's size."""
@@ -138,7 +139,10 @@ class Recording:
             path, hole = self.folder / name, bytes(VIDEO_HOLE_BYTES if name == VIDEO else 1)
             if not path.is_file() or hole in path.read_bytes().rstrip(b"\0"):
                 raise Refusal(f"{path} is missing, or has a hole in it. {damage_remedy(self.header.id)}")
-        _ = self.ticks, self.frame_times_s, [self.readings(sensor.name) for sensor in self.robot.sensors]
+        # Reading a table is what checks it.
+        _ = self.ticks, self.frame_times_s
+        for sensor in self.robot.sensors:
+            self.readings(sensor.name)
 
 
 def open_recording(workspace: Workspace, trial_id: str) -> Recording:
@@ -292,9 +296,9 @@ def seal_interrupted(workspace: Workspace) -> list[str]:
             continue
         with (folder / HEADER).open() as lock, suppress(BlockingIOError, Refusal):
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if not (folder / SEAL).exists() and (
-                seal := _late_seal(folder, find_trial(workspace, folder.name))
-            ):
+            if (folder / SEAL).exists():  # Its recorder has sealed it since the first look.
+                continue
+            if seal := _late_seal(folder, find_trial(workspace, folder.name)):
                 record_seal(workspace, folder.name, seal)
                 sealed.append(folder.name)
     return sealed

@@ -66,6 +66,8 @@ class Submission(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Tally(msgspec.Struct, frozen=True, kw_only=True):
+    """The trials on which a verdict rests."""
+
     kind: Kind
     trials: tuple[str, ...]  # ids
     success: int
@@ -199,8 +201,9 @@ def describe_entry(entry: Entry) -> str:
             return f"{entry.name} was rejected on validation: {entry.reason}"
         case Submission():
             scores = "".join(f" Validation MAE on {name}: {mae:.3g}." for name, mae in entry.mae.items())
-            found = f" Pre-flight: {entry.preflight}." * bool(entry.preflight) + scores
-            return f"{entry.name} ({entry.digest[:12]}) was frozen.{found} The agent says: {entry.summary}"
+            check = f" Pre-flight: {entry.preflight}." if entry.preflight else ""
+            frozen = f"{entry.name} ({entry.digest[:12]}) was frozen."
+            return f"{frozen}{check}{scores} The agent says: {entry.summary}"
         case Decision():
             return f"{entry.verdict.capitalize()} the hypothesis ({entry.evidence}): {entry.reason}"
         case Closing():

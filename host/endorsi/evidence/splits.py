@@ -41,7 +41,7 @@ class Frames:
 
 
 class Split:
-    """Steps are numbered through the episodes in order. With no `cache` folder, no decoded frame is kept."""
+    """Episodes, with their steps numbered in order. With no `cache` folder, no decoded frame is kept."""
 
     def __init__(self, episodes: Sequence[Episode], cache: Path | None = None) -> None:
         self.episodes = list(episodes)

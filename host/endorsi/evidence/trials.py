@@ -127,6 +127,8 @@ class LabelRecord(msgspec.Struct, frozen=True):
 
 
 class TrialEntry(msgspec.Struct, kw_only=True):
+    """A trial as the ledger knows it."""
+
     id: str
     armed_at: str
     operator: str
@@ -299,4 +301,5 @@ def label_trial(
 def _one_spelling(cause: str) -> str:
     """Causes are counted, and recipes act on them, so `Wrong-way` must be `wrong way`."""
     text = " ".join(cause.lower().split())
-    return spaced if (spaced := re.sub("[_-]", " ", text)) in CAUSES else text
+    spaced = re.sub("[_-]", " ", text)
+    return spaced if spaced in CAUSES else text

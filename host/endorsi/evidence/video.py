@@ -28,7 +28,7 @@ BOX = struct.Struct(">I4s")  # how each part of an MP4 file starts: its size and
 
 
 class VideoWriter:
-    """Frames are numbered at 20 Hz; measured times belong in a table beside the file."""
+    """Writes a video, with its frames numbered at 20 Hz. Measured times belong in a table beside it."""
 
     def __init__(self, path: Path) -> None:
         self._container = av.open(path, "w", format="mp4", options=CONTAINER_OPTIONS)
@@ -38,18 +38,18 @@ class VideoWriter:
         self._stream.pix_fmt = "yuv420p"
         self._stream.codec_context.thread_count = 1
         self._reformatter = VideoReformatter()
-        self.count = 0
+        self._count = 0
 
     def write(self, pixels: Image) -> None:
         frame = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(pixels), format="rgb24")
         frame = self._reformatter.reformat(frame, format="yuv420p", threads=1)
-        frame.pts = self.count
+        frame.pts = self._count
         self._container.mux(self._stream.encode(frame))
-        self.count += 1
+        self._count += 1
 
     def close(self) -> None:
         with self._container:
-            if self.count:
+            if self._count:
                 self._container.mux(self._stream.encode())
 
     def __enter__(self) -> Self:
