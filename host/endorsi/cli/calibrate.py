@@ -159,7 +159,7 @@ def _eye(rig: "Rig", target_mm: float | None) -> "Eye":
 def _given_rates(
     rig: "Rig", options: dict[str, float | None], unseen: list[str], stated: set[str], yes: bool
 ) -> dict[str, float]:
-    """Travel limits on real motors must not rest on a default, which is the twin's."""
+    """The rates that the user gives. Real motors' travel limits must not rest on the twin's defaults."""
     given = {key: value for key, value in options.items() if value}
     for key, unit in RATE_UNITS.items():
         option = f"--{key.replace('_', '-')}"

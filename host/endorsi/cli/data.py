@@ -52,9 +52,8 @@ def import_(
     """
     if bool(path) + teleop + bool(trials) != 1 or (scene and not teleop):
         raise click.UsageError("Give one of PATH, --teleop [--scene S] and --trial ID.")
-    if not path and (
-        failures or any(options[key] for key in options.keys() - {*FRAMING_KEYS, "turn_actions"})
-    ):
+    only_for_files = options.keys() - {*FRAMING_KEYS, "turn_actions"}
+    if not path and (failures or any(options[key] for key in only_for_files)):
         raise click.UsageError(
             "Trials state their own rig, commands and times: leave out the options for them."
         )

@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from endorsi.cli.forge import sandbox_options
-from endorsi.cli.options import json_option, open_workspace, show, table, together, workspace_option
+from endorsi.cli.options import (
+    KINDS,
+    PLATFORMS,
+    json_option,
+    open_workspace,
+    show,
+    table,
+    together,
+    workspace_option,
+)
 from endorsi.cli.twin import jobs_option
 
 if TYPE_CHECKING:
@@ -35,11 +44,11 @@ steps_option = click.option(
 @click.option("--instruction", help="[default: the recipe's]")
 @click.option(
     "--kind",
-    type=click.Choice(["physical", "simulator", "twin", "replay"]),
+    type=click.Choice(KINDS),
     help="Use only such trials.  [default: the first of these that there is]",
 )
 @click.option("--scene", help="Use only the trials that were recorded under this scene.")
-@click.option("--platform", type=click.Choice(["er1", "er2", "er3"]), help="Use only its trials.")
+@click.option("--platform", type=click.Choice(PLATFORMS, case_sensitive=False), help="Use only its trials.")
 @sandbox_options
 @workspace_option
 @json_option
@@ -63,9 +72,9 @@ def evolve(
         raise click.UsageError("only the default recipe can begin a lineage from drives. Leave out --recipe.")
     for note in withheld_notes(workspace):
         click.echo(note, err=True)
-    if parent and (
-        is_file or recipe == "own" or (not recipe and KEPT_SOURCE + RECIPE in parent.manifest.files)
-    ):
+    if parent and not recipe and KEPT_SOURCE + RECIPE in parent.manifest.files:
+        recipe = "own"
+    if parent and (is_file or recipe == "own"):
         if given:
             raise click.UsageError(f"--{next(iter(given))} goes with a built-in recipe. Set it in the code.")
         from endorsi.forge.retrain import retrain

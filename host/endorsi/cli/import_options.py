@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from endorsi.cli.options import FiniteRange, rectangle, together
+from endorsi.cli.options import PLATFORMS, FiniteRange, rectangle, together
 
 if TYPE_CHECKING:
     from endorsi.data.framing import Framing
@@ -54,7 +54,7 @@ source_options = together(
     ),
     click.option(
         "--platform",
-        type=click.Choice(["er1", "er2", "er3"], case_sensitive=False),
+        type=click.Choice(PLATFORMS, case_sensitive=False),
         help="Whose motor units, without --rig.  [default: the source's, or er2]",
     ),
     click.option(

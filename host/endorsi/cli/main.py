@@ -153,7 +153,8 @@ def main() -> None:
         endorsi(prog_name="endorsi")
     except (Refusal, OSError) as error:
         is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-        sys.exit(f"Error: {error}" + ". Free some space on that disk, and try again." * is_full)
+        remedy = ". Free some space on that disk, and try again." if is_full else ""
+        sys.exit(f"Error: {error}{remedy}")
     except ModuleNotFoundError as error:
         extra = EXTRAS.get((error.name or "").partition(".")[0])
         if extra is None:

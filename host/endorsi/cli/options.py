@@ -14,6 +14,11 @@ if TYPE_CHECKING:
 Command = Callable[..., Any]
 
 
+# Spelled out here, since `--help` must not load the modules that define them.
+KINDS = ("physical", "simulator", "twin", "replay")
+PLATFORMS = ("er1", "er2", "er3")
+
+
 class FiniteRange(click.FloatRange):
     """click's own range lets `nan` through, since no comparison with it holds."""
 

@@ -130,9 +130,8 @@ def run(name: str, operator: str | None, port: int, provider: Any) -> None:
     # Once it has begun, a candidate that may not run holds up only its own attempts.
     if not progress.attempts and (commands := _authorisations_needed(workspace, name)):
         raise Refusal("\n  ".join([f"protocol {name} needs more authorised attempts. Run:", *commands]))
-    with open_cart(
-        workspace, load_rig(workspace, planned.rig), Staging(Conditions(scene=planned.scene))
-    ) as cart:
+    staging = Staging(Conditions(scene=planned.scene))
+    with open_cart(workspace, load_rig(workspace, planned.rig), staging) as cart:
         run_console(OperatorSession(cart, Schedule(cart, name), operator, provider), port)
 
 

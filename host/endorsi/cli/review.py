@@ -1,3 +1,5 @@
+"""`review`."""
+
 from contextlib import suppress
 from typing import TYPE_CHECKING
 

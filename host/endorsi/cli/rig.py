@@ -7,7 +7,14 @@ import click
 
 from endorsi.cli.calibrate import calibrate, lens
 from endorsi.cli.cart_options import rig_option
-from endorsi.cli.options import json_option, open_workspace, show, workspace_folder, workspace_option
+from endorsi.cli.options import (
+    PLATFORMS,
+    json_option,
+    open_workspace,
+    show,
+    workspace_folder,
+    workspace_option,
+)
 from endorsi.errors import Refusal
 
 if TYPE_CHECKING:
@@ -40,18 +47,15 @@ def list_(as_json: bool) -> None:
             kind.title(),
             *([f"  {each.path}  (now {each.node})" for each in found] or ["  none found"]),
         ]
-    show(
-        as_json,
-        {**devices, "rigs": rigs},
-        "\n".join([*lines, "Rigs", f"  {', '.join(rigs) or 'no workspace'}"]),
-    )
+    lines += ["Rigs", f"  {', '.join(rigs) or 'no workspace'}"]
+    show(as_json, {**devices, "rigs": rigs}, "\n".join(lines))
 
 
 @rig.command()
 @click.argument("name")
 @click.option(
     "--platform",
-    type=click.Choice(["er1", "er2", "er3"], case_sensitive=False),
+    type=click.Choice(PLATFORMS, case_sensitive=False),
     help="The preset for rates and limits. The serial board needs one.",
 )
 @click.option("--port", help="The serial board's port.")

@@ -1,3 +1,5 @@
+"""The `stats` group."""
+
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -53,7 +55,9 @@ def _show(findings: list["Finding"], export: Path | None, as_json: bool) -> None
     files: dict[str, bytes] = {}
     for number, finding in enumerate(findings, 1):
         if finding.asked_for:
-            blocks += [f"== {finding.cohort}"] * bool(finding.cohort) + [*map(_text, finding.tables)]
+            if finding.cohort:
+                blocks.append(f"== {finding.cohort}")
+            blocks += map(_text, finding.tables)
         prefix = f"cohort-{number}-" if len(findings) > 1 else ""
         for each in finding.tables if export else ():
             files |= {prefix + name: content for name, content in each.of(finding.cohort).files().items()}

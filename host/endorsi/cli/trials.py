@@ -6,7 +6,15 @@ import click
 
 from endorsi.cli.browse import export
 from endorsi.cli.data import import_as_trials
-from endorsi.cli.options import json_option, open_workspace, operator_option, show, table, workspace_option
+from endorsi.cli.options import (
+    KINDS,
+    json_option,
+    open_workspace,
+    operator_option,
+    show,
+    table,
+    workspace_option,
+)
 from endorsi.errors import Refusal
 
 if TYPE_CHECKING:
@@ -22,9 +30,7 @@ MARKS = {
     "imported": "imported",
     "lost": "lost",
 }
-kind_option = click.option(
-    "--kind", type=click.Choice(["physical", "simulator", "twin", "replay"]), help="Only trials of this kind."
-)
+kind_option = click.option("--kind", type=click.Choice(KINDS), help="Only trials of this kind.")
 
 
 @click.group()
@@ -84,7 +90,8 @@ def _summary(workspace: "Workspace", entry: "TrialEntry") -> dict[str, Any]:
 
 def _marked_outcome(summary: dict[str, Any]) -> str:
     marks = ", ".join(words for key, words in MARKS.items() if summary[key])
-    return f"{summary['outcome'] or '-'}{f' ({marks})' * bool(marks)}"
+    outcome = summary["outcome"] or "-"
+    return f"{outcome} ({marks})" if marks else outcome
 
 
 @trials.command("list")
@@ -136,19 +143,17 @@ def _recorded(recording: "Recording") -> dict[str, Any]:
 
 
 def _details_text(details: dict[str, Any]) -> str:
-    lists = {key: details.get(key, ()) for key in ("labels", "sensors")}
     plain = details | {
         "axes": ", ".join(details.get("axes", ())),
         "interventions": ", ".join(f"{a:.2f} to {b:.2f} s" for a, b in details.get("interventions", ())),
     }
-    facts = [
-        (key, value) for key, value in plain.items() if key not in (*lists, "id") and value not in (None, "")
-    ]
+    apart = ("id", "labels", "sensors")
+    facts = [(key, value) for key, value in plain.items() if key not in apart and value not in (None, "")]
     parts = [table(["trial", details["id"]], facts)]
-    if lists["sensors"]:
+    if details.get("sensors"):
         rows = ([name, *figures.values()] for name, figures in details["sensors"].items())
         parts.append(table(["sensor", "unit", "readings", "least", "greatest"], rows))
-    if lists["labels"]:
+    if details["labels"]:
         columns = ["at", "who", "outcome", "cause", "click", "reason", "note"]
         parts.append(table(columns, ([given[key] or None for key in columns] for given in details["labels"])))
     return "\n\n".join(parts)

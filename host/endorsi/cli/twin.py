@@ -69,7 +69,9 @@ def evaluate(
         raise Refusal(f"rig {rig.name} cannot run in virtual time. Use `endorsi run`, or --rig twin.")
     policy = BUILT_INS.get(name) or load_candidate(open_workspace(), name)
     simulator = find_simulator(rig, scene, settings, workspace)
-    seeds = Seeds("evaluation", seed, (1 if name == "teleop" else 200) if trials is None else trials)
+    if trials is None:
+        trials = 1 if name == "teleop" else 200
+    seeds = Seeds("evaluation", seed, trials)
     if workspace and record:
         check_recordable(workspace, policy, rig, seeds.count)
         seeds = claim_training_seeds(workspace, seed, seeds.count)
@@ -85,14 +87,17 @@ def evaluate(
         provider=provider,
     )
     summary = summarise(results)
-    value: dict[str, object] = {
+    value = {
         "kind": simulator.kind,
         "policy": name,
         "rig": rig.name,
         "scene": simulator.scene,
+        "settings": settings,
+        "seed": seed,
+        "stream": seeds.stream,
+        **asdict(summary),
+        "trial_ids": [result.trial_id for result in results if result.trial_id],
     }
-    value |= {"settings": settings, "seed": seed, "stream": seeds.stream, **asdict(summary)}
-    value |= {"trial_ids": [result.trial_id for result in results if result.trial_id]}
     where = f"the twin's {simulator.recorded_scene}" if rig.is_twin else f"rig {rig.name}, simulated"
     show(as_json, value, f"{name} on {where}: {summary.describe()}")
 
