@@ -1,5 +1,6 @@
 """The workspace's trials as the rows of a table, and its filters."""
 
+import math
 import threading
 from collections import Counter
 from collections.abc import Mapping
@@ -20,7 +21,7 @@ SETUP_CHECK = "set-up check"
 
 
 class Row(msgspec.Struct, frozen=True, kw_only=True):
-    """What is not named is empty."""
+    """A trial in the table. A text that it does not have is empty."""
 
     id: str
     armed_at: str
@@ -103,14 +104,16 @@ class Catalogue:
         return trial.arming.conditions.protocol in self.record.blinded
 
     def _matching(self, wanted: Mapping[str, str], but: str = "") -> list[Row]:
+        """The rows that pass every wanted filter, except the one named `but`."""
         rows = list(self.rows.values())
-        for key in wanted.keys() & {*FILTERS} - {but}:
-            rows = [row for row in rows if getattr(row, key) == wanted[key]]
+        for key in FILTERS:
+            if key in wanted and key != but:
+                rows = [row for row in rows if getattr(row, key) == wanted[key]]
         return rows
 
     def listing(self, wanted: Mapping[str, str], page: int = 1) -> Listing:
         rows = self._matching(wanted)[::-1]
-        pages = max(-(-len(rows) // PAGE_ROWS), 1)
+        pages = max(math.ceil(len(rows) / PAGE_ROWS), 1)
         page = min(max(page, 1), pages)
         choices = {key: Counter(getattr(row, key) for row in self._matching(wanted, key)) for key in FILTERS}
         counts = count_outcomes(self.trials[row.id].result for row in rows if row.outcome != SETUP_CHECK)

@@ -10,7 +10,7 @@ from endorsi.evidence.workspace import Workspace
 
 
 def export_trial(workspace: Workspace, trial_id: str, path: Path) -> None:
-    """The suffix of `path` chooses the form. Both hold the commands, so a blinded trial is refused."""
+    """Save a trial as MP4 or MCAP, by the suffix. Both hold the commands, so a blinded trial is refused."""
     match path.suffix.lower():
         case ".mp4":
             from endorsi.browse.film import write_film as write

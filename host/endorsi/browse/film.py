@@ -19,12 +19,18 @@ HINT_REACH = 0.42  # of the picture's side
 # The page's colours.
 GROUND, PANEL, TEXT, QUIET = (14, 19, 23), (23, 31, 38), (233, 239, 243), (154, 171, 184)
 BLUE, VIOLET, TAKEOVER, AMBER = (108, 184, 245), (201, 162, 247), (59, 52, 82), (240, 182, 84)
+KEY = (
+    ("executed", BLUE, 0),
+    ("proposed", QUIET, 110),
+    ("a person drives", VIOLET, 220),
+    ("hint", AMBER, 390),
+)
 
 Colour = tuple[int, int, int]
 
 
 def _write(canvas: Image, text: str, x: int, y: int, size: float, colour: Colour = TEXT) -> None:
-    """Shrunk, if it would pass the right margin."""
+    """Draw text, shrunk if it would pass the right margin."""
     (width_px, _), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, size, 1)
     size *= min(1, (RIGHT_PX - x) / max(width_px, 1))
     cv2.putText(canvas, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, size, colour, 1, cv2.LINE_AA)
@@ -60,9 +66,8 @@ def _background(row: Row, timeline: Timeline) -> Image:
     edges = np.linspace(TOP_PX, BOTTOM_PX, len(lanes) + 1).astype(int).tolist()
     for lane, top, bottom in zip(lanes, edges, edges[1:], strict=False):
         _draw_lane(canvas, lane, timeline, top, bottom)
-    key = (("executed", BLUE), ("proposed", QUIET), ("a person drives", VIOLET), ("hint", AMBER))
-    for index, (words, colour) in enumerate(key):
-        _write(canvas, words, LEFT_PX + (0, 110, 220, 390)[index], HEIGHT_PX - 16, 0.5, colour)
+    for words, colour, indent_px in KEY:
+        _write(canvas, words, LEFT_PX + indent_px, HEIGHT_PX - 16, 0.5, colour)
     return canvas
 
 
@@ -82,11 +87,8 @@ def _mark_the_moment(canvas: Image, time_s: float, timeline: Timeline) -> None:
 
 
 def write_film(recording: Recording, trial: TrialEntry, row: Row, path: Path) -> None:
-    timeline, ticks, times_s = (
-        read_timeline(recording, trial.by_hand),
-        recording.ticks,
-        recording.frame_times_s,
-    )
+    timeline = read_timeline(recording, trial.by_hand)
+    ticks, times_s = recording.ticks, recording.frame_times_s
     background = _background(row, timeline)
     # The motors are at rest until the first tick.
     executed = np.vstack([np.zeros(len(recording.robot.axes)), ticks["limited"]])

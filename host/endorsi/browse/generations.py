@@ -1,6 +1,6 @@
 """The lineage for the page: how each candidate did, and what made it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import msgspec
 import numpy as np
@@ -27,9 +27,7 @@ class ArmView:
 
 
 @dataclass(frozen=True)
-class Source:
-    """A trial that a candidate was offered."""
-
+class OfferedTrial:
     use: Use
     pictured: bool
 
@@ -48,8 +46,8 @@ class GenerationView:
     recipe: str
     learned_from: list[str]
     changes: list[str]
-    details: list[str]
-    sources: list[Source]
+    details: list[str] = field(default_factory=list)
+    sources: list[OfferedTrial] = field(default_factory=list)
     curve: Curve | None = None
     preflight: Preflight | None = None
     trouble: str = ""
@@ -79,21 +77,18 @@ def _curve(candidate: Candidate) -> Curve | None:
     losses = np.array(msgspec.json.decode(_kept(candidate, LOSSES_FILE), type=list[float | None]), float)
     if len(losses) < 2:
         return None
-    return Curve(
-        len(losses), [float(run.mean()) for run in np.array_split(losses, min(len(losses), CURVE_POINTS))]
-    )
+    runs = np.array_split(losses, min(len(losses), CURVE_POINTS))
+    return Curve(len(losses), [float(run.mean()) for run in runs])
 
 
-def _sources(candidate: Candidate) -> list[Source]:
+def _sources(candidate: Candidate) -> list[OfferedTrial]:
     uses = msgspec.json.decode(_kept(candidate, USES_FILE), type=list[Use])
     uses = uses or [Use(trial_id, "used") for trial_id in candidate.manifest.trials]
-    return [Source(use, picture_file(use.trial) in candidate.manifest.files) for use in uses]
+    return [OfferedTrial(use, picture_file(use.trial) in candidate.manifest.files) for use in uses]
 
 
 def _generation(catalogue: Catalogue, each: Generation) -> GenerationView:
-    view = GenerationView(
-        each.digest, each.name, each.parent, each.recipe, each.learned_from, each.changes, [], []
-    )
+    view = GenerationView(each.digest, each.name, each.parent, each.recipe, each.learned_from, each.changes)
     if candidate := each.candidate:
         details = candidate.manifest.details.items()
         view.details = [line for key, value in details if (line := in_words({key: value}))]

@@ -40,7 +40,7 @@ class Labelling(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class Browser:
-    """`scratch` is a private folder for videos and exports."""
+    """The page's server. `scratch` is a private folder for videos and exports."""
 
     def __init__(self, workspace: Workspace, operator: str | None, scratch: Path) -> None:
         self._workspace, self._operator, self._scratch = workspace, operator, scratch
@@ -77,10 +77,8 @@ class Browser:
 
     def _listing(self, request: Request) -> Response:
         page = request.query_params.get("page", "")[:9]
-        listing = self._catalogues.current().listing(
-            request.query_params, int(page) if page.isdecimal() else 1
-        )
-        return json_response(listing)
+        number = int(page) if page.isdecimal() else 1
+        return json_response(self._catalogues.current().listing(request.query_params, number))
 
     def _view(self, request: Request) -> Response:
         catalogue = self._catalogues.current()
@@ -90,7 +88,7 @@ class Browser:
         return Response(thumbnail(self._workspace, self._trial(request)), media_type="image/jpeg")
 
     def _video(self, request: Request) -> Response:
-        """From a file, since a player asks for parts of it."""
+        """A trial's video, served from a file, since a player asks for parts of it."""
         trial, folder = self._trial(request), self._scratch / "videos"
         path = folder / f"{trial.id}.mp4"
         if not path.exists():
@@ -121,7 +119,8 @@ class Browser:
         return FileResponse(path, filename=path.name, background=BackgroundTask(path.unlink))
 
     async def _label(self, request: Request) -> Response:
-        return await run_in_threadpool(self._save, request, await read_body(request, Labelling, "label"))
+        labelling = await read_body(request, Labelling, "label")
+        return await run_in_threadpool(self._save, request, labelling)
 
     def _save(self, request: Request, labelling: Labelling) -> Response:
         trial, given = self._trial(request), labelling.label

@@ -39,7 +39,7 @@ class Hint(msgspec.Struct, frozen=True):
 
 
 class Timeline(msgspec.Struct, frozen=True, kw_only=True):
-    """Times count from the arming."""
+    """What the player draws of a trial. Times count from the arming."""
 
     frames_s: list[float]
     stop_s: float  # when motion ended
@@ -75,9 +75,8 @@ def _motor_lanes(recording: Recording, by_hand: bool) -> Iterator[Lane]:
             lines.append(Line("proposed", times_s, rounded(ticks["proposed"][:, index] * axis.rate)))
         yield Lane(ROLE_TITLES[axis.role], f"{axis.unit}/s", lines, axis.role, axis.max_command * axis.rate)
     if "insert" in robot.roles:
-        yield Lane(
-            "Depth", "mm", [Line("reading", times_s, rounded(ticks["position"][:, robot.index("insert")]))]
-        )
+        depths_mm = rounded(ticks["position"][:, robot.index("insert")])
+        yield Lane("Depth", "mm", [Line("reading", times_s, depths_mm)])
 
 
 def _sensor_lanes(recording: Recording) -> Iterator[Lane]:
@@ -99,7 +98,7 @@ def _hints(ticks: Rows) -> list[Hint]:
 
 
 def read_timeline(recording: Recording, by_hand: bool, blinded: bool = False) -> Timeline:
-    """A candidate's commands could give it away, so a blinded trial's are left out."""
+    """A trial's time line. A candidate's commands could give it away, so a blinded trial's are left out."""
     ticks, frames_s = recording.ticks, recording.frame_times_s
     last_s = max(ticks["time_s"].max(initial=0), frames_s.max(initial=0))
     return Timeline(

@@ -33,7 +33,7 @@ class TrialView(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def checked_recording(workspace: Workspace, trial: TrialEntry, *files: str) -> Recording:
-    """With these files, or else all, checked against the seal. An interrupted trial is as it was left."""
+    """A trial's recording, with these files or else all checked. An interrupted one is as it was left."""
     if trial.lost:
         raise Refusal(f"the recording of trial {trial.id} is on record as lost: {trial.lost}")
     if trial.seal is None:

@@ -67,11 +67,10 @@ class Bag:
                     # Listed, so that choosing it explains what is lacking.
                     found.append(Topic(self, name, info.msgtype or "", [f"{name} (of an unknown type)"]))
                 elif info.msgcount:
-                    first = 0 if info.msgtype in IMAGE_TYPES else NAMING_MESSAGES
-                    cells = (_cells(message, name) for _, message in islice(_decoded(reader, name), first))
-                    found.append(
-                        Topic(self, name, info.msgtype, [*dict.fromkeys(k for c in cells for k in c)])
-                    )
+                    count = 0 if info.msgtype in IMAGE_TYPES else NAMING_MESSAGES
+                    first = [message for _, message in islice(_decoded(reader, name), count)]
+                    columns = dict.fromkeys(column for message in first for column in _cells(message, name))
+                    found.append(Topic(self, name, info.msgtype, list(columns)))
         return found
 
     def messages(self, topic: str) -> Generator[tuple[int, Any], None, None]:
@@ -113,11 +112,12 @@ class Topic(Table):
         return self._rows[:, 2 + column]
 
     def of_other_topics(self, filled: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        return np.asarray(
-            np.isfinite(self._rows[:, 2:][:, np.isnan(self._rows[filled, 2:]).any(axis=0)]).any(axis=1)
-        )
+        cells = self._rows[:, 2:]
+        others = np.isnan(cells[filled]).any(axis=0)
+        return np.asarray(np.isfinite(cells[:, others]).any(axis=1))
 
     def foreign_lag_s(self) -> float:
+        """How far its stamps are behind their arrival, if they are on another machine's clock; else zero."""
         arrived_s, stamps_s = self._rows[:, :2].T
         lag_s = float(np.median(arrived_s - stamps_s))
         return lag_s if abs(lag_s) > LATENCY_S and _are_times(stamps_s) else 0.0
@@ -163,6 +163,7 @@ def _cells(message: Any, topic: str) -> dict[str, object]:
 
 
 def _plain(value: Any) -> object:
+    """A message as nested lists and mappings."""
     if isinstance(value, np.ndarray | list):
         items = value if len(value) <= MAX_WIDTH else []
         return items.tolist() if isinstance(items, np.ndarray) else [_plain(item) for item in items]
@@ -176,7 +177,8 @@ def _plain(value: Any) -> object:
     ]
     fields = {key: _plain(getattr(value, key)) for key in keys}
     # A joint's place in a message may change, so its name stands for it.
-    if isinstance(joints := fields.get("name", fields.get("joint_names")), list):
+    joints = fields.get("name", fields.get("joint_names"))
+    if isinstance(joints, list):
         for key, inner in fields.items():
             if isinstance(inner, list) and len(inner) == len(joints):
                 fields[key] = dict(zip(joints, inner, strict=True))

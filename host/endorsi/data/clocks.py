@@ -50,7 +50,7 @@ class Clock:
         return any(_is_camera_interval(usual_interval_s(self.values) * unit) for unit in UNITS_S.values())
 
     def camera_unit_s(self) -> float:
-        """For times of frames."""
+        """The unit, if these are the times of frames."""
         interval = usual_interval_s(self.values)
         return self.unit_where(
             lambda unit_s: _is_camera_interval(interval * unit_s),
@@ -63,7 +63,7 @@ def _is_camera_interval(seconds: float) -> bool:
 
 
 def time_columns(table: Table, named: Sequence[str], used: Sequence[Column]) -> list[int]:
-    """No column, one, or ROS's seconds and nanoseconds. One that may be a time is never passed over."""
+    """The columns of the time: none, one, or seconds and their fraction. A doubtful column is refused."""
     if tuple(named) == (NO_TIME,) or table.own_times_s() is not None:
         return []
     if chosen := [column.index for name in named for column in select([table], [name])]:
@@ -87,7 +87,8 @@ def time_columns(table: Table, named: Sequence[str], used: Sequence[Column]) -> 
     if len(best) == 1:
         return best[0]
     # Falling back on the video's own rate would hide a slow recording.
-    if doubtful := [pair[0] for pair in best] or _maybe_times(table, used):
+    doubtful = [columns[0] for columns in best] or _maybe_times(table, used)
+    if doubtful:
         names = " or ".join(repr(table.names[index]) for index in doubtful)
         raise Refusal(
             f"the times of {table.origin} may be in {names}. "
@@ -135,9 +136,11 @@ def read_clock(table: Table, columns: Sequence[int], given_unit: str | None) -> 
         times, unit = times + table.numbers(columns[1]) * _fraction_s(table, columns[1]), "s"
     elif ":" not in "".join(table.texts(first)[:1]):
         unit = given_unit or unit or _unit_in_name(table.names[first])
-    if (missing := np.flatnonzero(~np.isfinite(times))).size:
+    missing = np.flatnonzero(~np.isfinite(times))
+    if missing.size:
         raise table.refusal(missing[0], first, "is not a time. Give every row one.")
-    if (backwards := np.flatnonzero(np.diff(times) < 0)).size:
+    backwards = np.flatnonzero(np.diff(times) < 0)
+    if backwards.size:
         raise table.refusal(backwards[0] + 1, first, "is earlier than the row above. Times must rise.")
     return Clock(table.origin, times, STATED_UNITS_S.get(unit))
 
@@ -155,6 +158,7 @@ def _unit_in_name(name: str) -> str:
 
 
 def check_decimals(clock: Clock, repeated_share: float) -> None:
+    """Refuse times that were rounded, so that more than this share of them repeat."""
     if np.count_nonzero(np.diff(clock.values) == 0) > max(repeated_share * (len(clock.values) - 1), 1):
         raise Refusal(
             f"many rows of {clock.origin} repeat the time above them. Save the times with all their "

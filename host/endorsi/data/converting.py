@@ -24,7 +24,8 @@ def framed(episode: RawEpisode, steps: Steps, framing: Framing) -> Frames:
     with closing(episode.pictures(numbers.tolist())) as pictures:
         for number, picture, first, count in zip(numbers, pictures, firsts, repeats, strict=True):
             try:
-                if picture.shape != (shape := shape or picture.shape):
+                shape = shape or picture.shape
+                if picture.shape != shape:
                     raise Refusal(
                         f"frame {number + 1} is {picture.shape[1]} x {picture.shape[0]}, and those before it "
                         f"{shape[1]} x {shape[0]}. Take it out, or cut the episode there."
@@ -50,11 +51,10 @@ def watch_all(
         watch = Watch(episode.commands[steps.rows], robot, followed_frames)
         with closing(framed(episode, steps, framing)) as frames:
             watched = _watched(frames, watch)
-            yield from (
-                _write(draft, order, episode, steps, widths, watched, watch)
-                if draft
-                else (None for _ in watched)
-            )
+            if draft:
+                yield from _write(draft, order, episode, steps, widths, watched, watch)
+            else:
+                yield from (None for _ in watched)
         sights[order] = watch.sight()
 
     plans = zip(map(resample, episodes), attention(len(episodes)), strict=True)

@@ -5,15 +5,14 @@ from typing import Literal
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from endorsi.data.looks import Sight
+from endorsi.data.tables import Floats
 from endorsi.errors import Refusal
 from endorsi.evidence.video import RATE_HZ
 from endorsi.robot.robot import ROLES, Axis, Robot, Role
 
-Floats = NDArray[np.float64]
-Verdict = Literal["agrees", "reversed", "swapped", "delayed", "unknown"]
+Agreement = Literal["agrees", "reversed", "swapped", "delayed", "unknown"]
 
 LAGS = np.arange(-2 * RATE_HZ, 2 * RATE_HZ + 1)  # steps by which the picture may follow the command
 USUAL_LAG = 2
@@ -26,8 +25,10 @@ MIN_SIGNIFICANCE = 3.0  # standard errors
 
 
 class Response(msgspec.Struct, frozen=True):
+    """How the picture answers one axis's commands."""
+
     axis: str
-    verdict: Verdict
+    verdict: Agreement
     acts_as: Role | None = None  # the role whose motion the picture shows
     correlation: float | None = None  # between the commands and that motion
     delay_s: float | None = None  # None for a steady command, which shows only its direction
@@ -40,13 +41,11 @@ class Response(msgspec.Struct, frozen=True):
     def summary(self) -> str:
         if self.verdict == "unknown":
             return "too little shows in the picture to check it"
-        later = (
-            ""
-            if self.delay_s is None
-            else f" {abs(self.delay_s):.2f} s {'later' if self.delay_s >= 0 else 'earlier'}"
-        )
-        minus = "minus " * ((self.correlation or 0) < 0)
-        return f"the picture moves as for {minus}{self.acts_as}{later} (correlation {self.correlation:.2f})"
+        minus = "minus " if (self.correlation or 0) < 0 else ""
+        when = ""
+        if self.delay_s is not None:
+            when = f" {abs(self.delay_s):.2f} s {'later' if self.delay_s >= 0 else 'earlier'}"
+        return f"the picture moves as for {minus}{self.acts_as}{when} (correlation {self.correlation:.2f})"
 
     @property
     def finding(self) -> str | None:
@@ -88,7 +87,7 @@ def check_directions(responses: Sequence[Response]) -> None:
 
 
 def _respond(axis: Axis, runs: Sequence[tuple[Floats, Floats]], motion: Floats) -> Response:
-    """`runs` holds each episode's moves, and this axis's travel."""
+    """The picture's response to one axis. `runs` holds each episode's moves, and this axis's travel."""
     own = ROLES.index(axis.role)
     # [slacks, lags, moves]. Slack in a tendon would otherwise pass for a delay.
     slacks = SLACKS_DEG if axis.unit == "deg" else SLACKS_DEG[:1]
@@ -96,19 +95,21 @@ def _respond(axis: Axis, runs: Sequence[tuple[Floats, Floats]], motion: Floats) 
     correlations = _cosines(commanded - commanded.mean(axis=-1, keepdims=True), motion - motion.mean(axis=0))
     directions = _cosines(commanded, motion)
     score = _plausibility(correlations, directions, own)
-    best = slack, lag, part = np.unravel_index(score.argmax(), score.shape)
+    best = np.unravel_index(score.argmax(), score.shape)
+    slack, lag, part = best
     correlation, delay_s = float(correlations[best]), float(LAGS[lag] / RATE_HZ)
     if score[best] > 0 and _is_significant(correlation, commanded[slack, lag], motion[:, part]):
         # Slow commands fit a wide range of lags almost equally well.
         in_time = correlations[:, IS_NORMAL, own].max()
         is_timely = 1 - max(in_time, 0) ** 2 <= 1.15 * (1 - correlation**2)
-        verdict: Verdict = "agrees" if is_timely else "delayed"
+        verdict: Agreement = "agrees" if is_timely else "delayed"
         if part != own or correlation < 0:
             verdict = "reversed" if part == own else "swapped"
         return Response(axis.name, verdict, ROLES[part], round(correlation, 2), delay_s)
     # A command that hardly varies still has a direction.
     usual = USUAL_LAG - LAGS[0]
-    steady, is_moving = float(directions[0, usual, own]), commanded[0, usual] != 0
+    steady = float(directions[0, usual, own])
+    is_moving = commanded[0, usual] != 0
     if (
         abs(steady) >= 0.6
         and is_moving.sum() >= MIN_MOVES
@@ -131,7 +132,7 @@ def _commanded(moves: Floats, travel: Floats, slacks: Floats) -> Floats:
 
 
 def _plausibility(correlations: Floats, directions: Floats, own: int) -> Floats:
-    """[slacks, lags, roles]; zero where that is no explanation.
+    """[slacks, lags, roles]: how well each explains the motion, or zero if it does not.
 
     A command that repeats fits at several lags, and one that goes with another fits that one's motion too.
     So the plainest explanation wins, unless another is clearly better.
@@ -149,13 +150,13 @@ def _plausibility(correlations: Floats, directions: Floats, own: int) -> Floats:
 
 
 def _cosines(commanded: Floats, motion: Floats) -> Floats:
-    """[slacks, lags, roles]"""
+    """[slacks, lags, roles]: the cosine between each series of commands and each role's motion."""
     lengths = np.linalg.norm(commanded, axis=-1, keepdims=True) * np.linalg.norm(motion, axis=0)
     return np.asarray(commanded @ motion / (lengths + 1e-6))
 
 
 def _is_significant(correlation: float, command: Floats, motion: Floats) -> bool:
-    """Smooth signals hold fewer independent samples than steps, by Bartlett's formula."""
+    """Whether it is beyond chance. Smooth signals hold few independent samples, by Bartlett's formula."""
     if abs(correlation) < MIN_CORRELATION or motion.std() < MIN_MOTION / 2:
         return False
 

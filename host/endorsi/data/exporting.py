@@ -50,7 +50,8 @@ def export_trials(workspace: Workspace, name: str, destination: Path, version: s
     entries, raw, left_out = [], [], []
     for entry in trials_named(workspace, name):
         try:
-            resample(episode := trial_episode(workspace, entry))
+            episode = trial_episode(workspace, entry)
+            resample(episode)
         except Unalignable:
             left_out.append(entry.id)
         else:

@@ -24,7 +24,7 @@ class ScopePicture:
 
 @dataclass(frozen=True)
 class Framing:
-    """The first three are as in a rig file."""
+    """How a picture becomes a frame. `crop`, `rotation` and `mirror` are as in a rig file."""
 
     crop: Box | None = None
     rotation: int = 0

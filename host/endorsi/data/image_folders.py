@@ -38,7 +38,7 @@ def images_in(folder: Path) -> list[Path]:
 
 
 def read_images(folder: Path, tables: Sequence[Table], pattern: str | None) -> Footage:
-    """It checks the limits and decodes one image, so that no other episode is converted in vain."""
+    """A folder's frames. One is decoded at once, so that no other episode is converted in vain."""
     files = [file for file in images_in(folder) if fnmatch(file.name.casefold(), (pattern or "*").casefold())]
     if not files:
         raise Refusal(f"no image in {folder} matches --camera {pattern}. Give a pattern such as 'scope_*'.")

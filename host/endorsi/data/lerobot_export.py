@@ -1,5 +1,6 @@
 """Writes episodes as a LeRobot dataset, v3.0 or v2.1, without LeRobot and without encoding a frame again."""
 
+import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -41,7 +42,7 @@ Json = dict[str, Any]
 def write_lerobot(
     root: Path, version: str, episodes: Sequence[Episode], listings: Sequence[Json], platform: Platform
 ) -> None:
-    """Each listing holds its episode's `tasks`, and anything else that the table of episodes should say."""
+    """Fill `root`. Each listing holds its episode's `tasks`, and anything else for the table of episodes."""
     data_path, video_path = LAYOUTS[version]
     tasks = list(dict.fromkeys(listing["tasks"][0] for listing in listings))
     rows: list[Json] = []
@@ -105,7 +106,7 @@ def _table(columns: Columns) -> pa.Table:
 
 
 def _copy_video(episode: Episode, destination: Path) -> NDArray[np.uint8]:
-    """Into a plain MP4, in which any reader can seek. Returns [key frames, pixels, 3] for the statistics."""
+    """Copy it into a plain MP4, in which any reader can seek. Returns samples: [key frames, pixels, 3]."""
     episode.check()
     samples = []
     with av.open(episode.video, "r") as source, av.open(destination.absolute(), "w") as copy:
@@ -181,7 +182,7 @@ def _features(robot: Robot, sample: Columns) -> Json:
 
 def _info(version: str, features: Json, episodes: int, frames: int, tasks: int) -> Json:
     sizes = {"data_files_size_in_mb": 100, "video_files_size_in_mb": 200}
-    counts = {"total_videos": episodes, "total_chunks": -(-episodes // CHUNK_FILES)}
+    counts = {"total_videos": episodes, "total_chunks": math.ceil(episodes / CHUNK_FILES)}
     return {
         "codebase_version": version,
         "fps": RATE_HZ,

@@ -44,7 +44,7 @@ VERSIONS = ("v3.0", "v2.1", "v2.0")
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def _refusing_damage(path: Path) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError, LookupError, ValueError, TypeError, msgspec.DecodeError) as error:
@@ -57,11 +57,11 @@ def _reading(path: Path) -> Iterator[None]:
 def read_info(root: Path) -> tuple[Info, Provenance | None]:
     """The dataset's own description, and ours if EndoRSI exported it."""
     check_file(root / INFO, MAX_IMAGE_BYTES)
-    with _reading(root / INFO):
+    with _refusing_damage(root / INFO):
         info = msgspec.json.decode((root / INFO).read_text("utf-8-sig"), type=Info)
     if info.codebase_version not in VERSIONS:
         raise Refusal(f"{root} is LeRobot {info.codebase_version}. Convert it to v3.0 or v2.1.")
-    with _reading(root / OURS):
+    with _refusing_damage(root / OURS):
         is_ours = (root / OURS).is_file()
         return info, msgspec.json.decode((root / OURS).read_bytes(), type=Provenance) if is_ours else None
 
@@ -79,7 +79,7 @@ class LeRobotSource:
         self.notices: list[str] = []
 
     def episodes(self) -> list[RawEpisode]:
-        with _reading(self._root):
+        with _refusing_damage(self._root):
             listings = sorted(self._listings(), key=lambda listing: listing["episode_index"])
             files = self._files()
             is_whole = self._check_listed(listings, files)
@@ -88,7 +88,7 @@ class LeRobotSource:
             camera = choose_camera(self._root, cameras, self._reading.camera, [first])
             videos = Videos(self._root, self._info, camera)
             episodes = [self._episode(listing, files, camera, videos) for listing in listings]
-            videos.check_shared(allow_spare=self._reading.trim or not is_whole)
+            videos.check_spare_frames(allow_spare=self._reading.trim or not is_whole)
             return episodes
 
     def _listings(self) -> list[Listing]:
@@ -113,20 +113,22 @@ class LeRobotSource:
             if not path.name.startswith("."):
                 with _parquet(path) as file:
                     for index in file.read(["episode_index"])[0].to_pylist():
-                        if path not in (own := files[int(np.ravel(index)[0])]):
+                        own = files[int(np.ravel(index)[0])]
+                        if path not in own:
                             own.append(path)
         return dict(files)
 
     def _check_listed(self, listings: Sequence[Listing], files: dict[int, list[Path]]) -> bool:
         """Whether the listing has every episode."""
         listed = [listing["episode_index"] for listing in listings]
+        total = self._info.total_episodes or 0
         if twice := [str(index) for index, after in pairwise(listed) if index == after]:
             raise Refusal(f"{self._root} lists episode {some(twice)} more than once. Mend meta/episodes.")
         if unlisted := [str(index) for index in sorted(files.keys() - set(listed))]:
             self.notices.append(
                 f"episodes with rows are missing from the listing, and were left out: {some(unlisted)}"
             )
-        elif (total := self._info.total_episodes or 0) > len(listed):
+        elif total > len(listed):
             self.notices.append(
                 f"{INFO} counts {total} episodes, and the rest are missing: only {len(listed)} are here"
             )
@@ -188,22 +190,24 @@ class LeRobotSource:
         footage = replace(footage, times_s=np.arange(len(rows)) / self._info.fps)
         marks = [*self._info.splits_of(index), str(listing.get("split", ""))]
         has_failed = any("fail" in mark.casefold() for mark in marks)
+        held_out = [split for split in map(split_of, marks) if split != "train"]
+        details = {
+            key: listing[key] for key in ("cause", "candidate", "kind", "setup_check") if listing.get(key)
+        }
+        details["instruction"] = "; ".join(map(str, np.ravel(listing.get("tasks") or [])))
         return replace(
             pair(name, footage, channels, self._reading),
             captured_s=_column(rows, MEASURED_TIME) if MEASURED_TIME in rows.column_names else None,
             outcome="F" if has_failed else marked_outcome(listing),
-            split=next((split_of(mark) for mark in marks if split_of(mark) != "train"), "train"),
-            details={"instruction": "; ".join(map(str, np.ravel(listing.get("tasks") or [])))}
-            | {
-                key: listing[key] for key in ("cause", "candidate", "kind", "setup_check") if listing.get(key)
-            },
+            split=held_out[0] if held_out else "train",
+            details=details,
         )
 
 
 @contextmanager
 def _parquet(path: Path) -> Iterator[pq.ParquetFile]:
     check_file(path, MAX_VIDEO_BYTES)
-    with _reading(path), pq.ParquetFile(path, buffer_size=1 << 20) as file:
+    with _refusing_damage(path), pq.ParquetFile(path, buffer_size=1 << 20) as file:
         yield file
 
 
@@ -218,7 +222,7 @@ def _column(table: pa.Table, name: str, place: int = 0, width: int = 1) -> NDArr
 
 
 def _stored_pictures(root: Path, path: Path, camera: str, rows: Sequence[int]) -> Pictures:
-    """From images inside the table, or beside it."""
+    """The frames of a camera whose images are inside the table, or beside it."""
     if sorted(rows) != rows:
         raise ValueError(f"the rows of {path} are not in the order of their frames")
 

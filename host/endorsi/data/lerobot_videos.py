@@ -59,8 +59,8 @@ class Videos:
 
         return Footage(origin, len(frames), pictures, notices=notices)
 
-    def check_shared(self, allow_spare: bool) -> None:
-        """Frames left over at the end of a video may mean that some spans have slipped."""
+    def check_spare_frames(self, allow_spare: bool) -> None:
+        """Refuse frames left over at the end of a video, which may mean that some spans have slipped."""
         for path, (_, owners) in self._opened.items():
             spare = len(owners) - 1 - np.flatnonzero(owners >= 0)[-1]
             if spare and not allow_spare:
@@ -72,9 +72,8 @@ class Videos:
     def _span_s(self, listing: Listing) -> tuple[float, float]:
         if not self._info.is_v3:
             return 0, np.inf
-        return listing[f"videos/{self._camera}/from_timestamp"], listing[
-            f"videos/{self._camera}/to_timestamp"
-        ]
+        key = f"videos/{self._camera}"
+        return listing[f"{key}/from_timestamp"], listing[f"{key}/to_timestamp"]
 
     def _path(self, listing: Listing) -> Path:
         index = listing["episode_index"]

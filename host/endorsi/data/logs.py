@@ -82,7 +82,7 @@ class Log(Table):
         return np.array([text.casefold() not in EMPTY for text in self._sheet.texts(column)])
 
     def _moment_s(self, row: Row, column: int) -> float:
-        """A date with no time zone is taken as UTC, so that the reader's own zone changes nothing."""
+        """A date or a time of day in seconds. No time zone means UTC, whatever the reader's own zone."""
         text = row.cells[column]
         if (seconds := duration_s(text)) is not None:
             return seconds
@@ -96,7 +96,7 @@ class Log(Table):
 
 
 def read_log(path: Path, expected: Sequence[str]) -> Log:
-    """`expected` names, if the log has them, tell its header from any title above it."""
+    """A log file as a table. `expected` names, if it has them, tell its header from any title above it."""
     check_file(path, MAX_BYTES)
     if path.suffix.lower() in JSON_SUFFIXES:
         return Log(_json_sheet(path))
@@ -111,7 +111,7 @@ def read_log(path: Path, expected: Sequence[str]) -> Log:
 
 
 def _starts_with_units(sheet: Sheet) -> bool:
-    """As many loggers write them, in a row under the header."""
+    """Whether the row under the header holds units, as many loggers write them."""
     if len(sheet.rows) < 2:
         return False
     pairs = zip(sheet.rows[0].cells, sheet.rows[1].cells, strict=True)
@@ -131,8 +131,11 @@ def _spread_lists(sheet: Sheet) -> Sheet:
         return sheet
 
     def spread(cell: str, width: int) -> list[str]:
+        if width < 2:
+            return [cell]
+        numbers = parts(cell)
         # A cell of another shape stays whole, to be refused if its column is read.
-        return [cell] if width < 2 else parts(cell) if len(parts(cell)) == width else [cell] * width
+        return numbers if len(numbers) == width else [cell] * width
 
     header = [
         name if width < 2 else f"{name}/{part}"
@@ -177,7 +180,7 @@ def _parse(path: Path, text: str, first_line: int) -> Any:
 
 
 def _records(path: Path, document: object) -> list[object]:
-    """From a list of records, one such list under a key, or a list for each column."""
+    """The rows of a list of records, of one such list under a key, or of a list for each column."""
     if isinstance(document, list):
         return document
     lists = {key: value for key, value in _lists_in(document).items() if value}

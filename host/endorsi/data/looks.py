@@ -32,7 +32,7 @@ SURE_MOTION = 0.2
 
 
 class Looks(msgspec.Struct, frozen=True):
-    """It is kept in an imported episode's details."""
+    """What is amiss in an episode's frames. It is kept in an imported episode's details."""
 
     frozen_s: float  # the longest time with one picture, while the commands should have moved it
     frozen_at_s: float
@@ -67,6 +67,8 @@ class Looks(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Sight:
+    """All that a `Watch` saw of an episode."""
+
     looks: Looks
     travel: NDArray[np.float64]  # [steps + 1, axes]: commanded before each step, in mm or degrees
     moves: NDArray[np.float64]  # [n, 6]: two steps, and the picture's motion between them by role
@@ -80,13 +82,14 @@ def attention(episodes: int) -> list[int]:
 
 
 class Watch:
-    """Is shown each of an episode's different frames once, in order."""
+    """Gathers an episode's `Sight`. It is shown each different frame once, in order."""
 
     def __init__(self, actions: NDArray[Any], robot: Robot, followed_frames: int) -> None:
         self._travel = integrate(actions, robot)
         self._visible = np.array([VISIBLE_TRAVEL[axis.unit] for axis in robot.axes])
         self._to_follow = followed_frames
-        self._stride, self._due = LONG_STRIDE if len(actions) >= LONG_STEPS else 1, 0
+        self._stride = LONG_STRIDE if len(actions) >= LONG_STEPS else 1
+        self._due = 0  # the next step to measure
         self._thumbnail_steps = spread(len(actions), THUMBNAILS) if followed_frames else []
         self._thumbnails: list[Image] = []
         self._moves: list[list[float]] = []
@@ -111,7 +114,7 @@ class Watch:
 
     def sight(self, known: Looks | None = None) -> Sight:
         steps, first = self._frozen
-        looks = known or Looks(steps / RATE_HZ, first / RATE_HZ, *self._samples.summary())
+        looks = known or self._samples.looks(frozen_s=steps / RATE_HZ, frozen_at_s=first / RATE_HZ)
         return Sight(looks, self._travel, np.reshape(self._moves, (-1, 6)), self._thumbnails)
 
     def _look_for_freezing(self, step: int, grey: Image) -> None:
@@ -125,8 +128,11 @@ class Watch:
                 self._frozen = step - first, first
 
     def _follow(self, step: int, detail: Detail) -> None:
-        if self._before and (motion := motion_between(self._before[1], detail)).confidence >= SURE_MOTION:
-            self._moves.append([self._before[0], step, *motion.by_role])
+        if self._before:
+            earlier_step, earlier = self._before
+            motion = motion_between(earlier, detail)
+            if motion.confidence >= SURE_MOTION:
+                self._moves.append([earlier_step, step, *motion.by_role])
         self._before = step, detail
 
 
@@ -152,7 +158,7 @@ class _Samples:
         self._brightest = max(self._brightest, int(colours.max()))
         self._count += 1
 
-    def summary(self) -> tuple[float, bool, int, bool]:
+    def looks(self, frozen_s: float, frozen_at_s: float) -> Looks:
         assert self._sums is not None
         mean, squares = self._sums / self._count
         deviation = np.sqrt(np.maximum(squares - mean**2, 0))
@@ -161,11 +167,13 @@ class _Samples:
         is_stroke = cv2.morphologyEx(mean, cv2.MORPH_TOPHAT, np.ones((11, 11), np.uint8)) > 60
         is_steady = deviation < max(3, np.median(deviation) / 2)
         red, _, blue = self._colour
-        return (
-            round(float(np.mean(deviation < 3)), 2) if is_live else 0.0,
-            bool(is_live and np.mean(is_stroke & is_steady) > 0.001),
-            self._brightest,
-            bool(blue > 1.4 * red),
+        return Looks(
+            frozen_s=frozen_s,
+            frozen_at_s=frozen_at_s,
+            still_share=round(float(np.mean(deviation < 3)), 2) if is_live else 0.0,
+            has_overlay=bool(is_live and np.mean(is_stroke & is_steady) > 0.001),
+            brightest=self._brightest,
+            is_blue=bool(blue > 1.4 * red),
         )
 
 

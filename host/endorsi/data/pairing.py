@@ -21,7 +21,7 @@ MISMATCH_SHARE = 0.1
 DRIFT_SHARE = 0.02
 LENGTH_RATIOS = (1 / 20, 20)
 
-Rows = NDArray[np.intp]
+Indices = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ class Footage:
     times_s: Times | None = None  # from the first frame, at the rate that the file claims
     table: Table | None = None  # with a row for each frame, and perhaps its time on the commands' clock
     stamps: Clock | None = None  # numbers in the files' names, which may be on the commands' clock
-    counts: Rows | None = None  # numbers in the files' names, which skip any that are missing
-    rows: Rows | None = None  # each frame's row, where the log names the files
+    counts: Indices | None = None  # numbers in the files' names, which skip any that are missing
+    rows: Indices | None = None  # each frame's row, where the log names the files
     notices: Notices = field(default_factory=dict)
 
 
@@ -82,19 +82,21 @@ class _Pairing:
             frames_s, timeline = self._paired_times(rows)
         else:
             frames_s, timeline = shared or self._apart()
-        commands = self._commands.values
+        commands = self._commands.values if rows is None else self._commands.values[rows]
         rows_s = timeline.seconds(self._log) if timeline and self._log and rows is None else None
-        if rows is not None:
-            commands = commands[rows]
-        if (offset_s := self._reading.offset_s) is not None:
+        offset_s = self._reading.offset_s
+        if offset_s is not None:
             rows_s = frames_s if rows_s is None else rows_s
             shift_s = frames_s[0] + offset_s - rows_s[0]
+            # At an offset of zero, rows that were written frame by frame stay with their frames.
             rows_s = rows_s + shift_s if rows is None or offset_s else None
             timeline = timeline and replace(timeline, at_s=timeline.at_s + shift_s)
         extras = {key: self._channel(key, series, rows, timeline) for key, series in others.items()}
         return RawEpisode(name, frames_s, self._footage.pictures, commands, rows_s, extras)
 
-    def _channel(self, name: str, series: Series, rows: Rows | None, timeline: _Timeline | None) -> Channel:
+    def _channel(
+        self, name: str, series: Series, rows: Indices | None, timeline: _Timeline | None
+    ) -> Channel:
         if series.clock is self._log and len(series.values) == self._row_count:
             return Channel(series.values if rows is None else series.values[rows])
         if (
@@ -136,7 +138,7 @@ class _Pairing:
         timeline = _Timeline(frames.values[0] * (unit_s / log_unit_s), log_unit_s)
         return _Timeline(frames.values[0], unit_s).seconds(frames), timeline
 
-    def _own_rows(self, shared: tuple[Times, _Timeline] | None) -> Rows | None:
+    def _own_rows(self, shared: tuple[Times, _Timeline] | None) -> Indices | None:
         """Each frame's own row, if the rows were written frame by frame."""
         footage, rows = self._footage, np.arange(self._row_count)
         if footage.rows is not None:
@@ -152,7 +154,9 @@ class _Pairing:
                 len(rows) == footage.count and np.abs(timeline.seconds(self._log) - frames_s).max() < near_s
             )
             return rows if is_paired else None
-        if (counts := footage.counts) is not None and (gaps := np.flatnonzero(np.diff(counts) > 1)).size:
+        counts = footage.counts
+        if counts is not None and (np.diff(counts) > 1).any():
+            gaps = np.flatnonzero(np.diff(counts) > 1)
             missing = some([_span(counts[gap] + 1, counts[gap + 1] - 1) for gap in gaps])
             self.notices["images are missing, by their numbers"] = missing
             if counts[-1] - counts[0] + 1 == len(rows):
@@ -170,7 +174,7 @@ class _Pairing:
             return rows
         return None
 
-    def _paired_times(self, rows: Rows) -> tuple[Times, _Timeline | None]:
+    def _paired_times(self, rows: Indices) -> tuple[Times, _Timeline | None]:
         clock = self._frame_clock or self._log
         if clock is None:
             return self._claimed_times_s()[: len(rows)], None
@@ -193,7 +197,7 @@ class _Pairing:
         return footage.times_s
 
     def _apart(self) -> tuple[Times, _Timeline]:
-        """For rows with times of their own, beside frames that have only a rate."""
+        """The frames' times and the timeline, where the rows have times and the frames only a rate."""
         log, reading = self._log, self._reading
         if log is None:
             extra = self._footage.count == self._row_count + 1
@@ -224,7 +228,8 @@ class _Pairing:
                 f"; the frames last {video_s:.2f} s and the log {log_s:.2f} s, so their alignment is "
                 "ambiguous. Give the frames' true --rate, or --trim if both clocks are right and unbroken."
             )
-        if abs(row_s - frame_s) > 0.1 * frame_s or (lacking := len(rows_s) - frames) <= 0:
+        lacking = len(rows_s) - frames
+        if abs(row_s - frame_s) > 0.1 * frame_s or lacking <= 0:
             return
         # The rows were written frame by frame, so frames are missing, and nothing says where.
         if counts is not None and 0 < counts[0] <= lacking + 1 and reading.offset_s is None:

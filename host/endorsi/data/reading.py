@@ -8,7 +8,7 @@ Names = tuple[str, ...]
 
 @dataclass(frozen=True)
 class Reading:
-    """Columns are named as `tables.select` takes them."""
+    """The options for reading recordings. Columns are named as `tables.select` takes them."""
 
     actions: Names = ()  # else the names of the robot's axes
     camera: str | None = None  # a key, a topic, or a pattern of image names

@@ -115,7 +115,8 @@ class Channels:
 
     def _note_speeds(self, actions: Sequence[Column]) -> None:
         for axis, column in zip(self._robot.axes, actions, strict=True):
-            if (unit := column.table.unit(column.index)) in SPEEDS and abs(column.factor) == 1:
+            unit = column.table.unit(column.index)
+            if unit in SPEEDS and abs(column.factor) == 1:
                 factor = column.factor * SPEEDS[unit] / axis.rate
                 self.notices[
                     f"{column.name} is marked {unit}, and was taken as motor units; "
@@ -156,7 +157,7 @@ def default_action_names(robot: Robot) -> list[Names]:
 
 
 def _check_filled(columns: Sequence[Column], is_filled: Sequence[NDArray[np.bool_]], is_timed: bool) -> None:
-    """A command may be absent only from a row that a merged log gives to something else."""
+    """Refuse an absent command, except in a row that a merged log gives to something else."""
     for column, filled in zip(columns, is_filled, strict=True):
         if filled.all():
             continue
@@ -165,7 +166,8 @@ def _check_filled(columns: Sequence[Column], is_filled: Sequence[NDArray[np.bool
         excused = column.table.of_other_topics(filled) & is_timed & filled.any()
         if together.sum() > 0.5 * filled.sum():
             excused &= ~np.any(partners, axis=0)
-        if (rows := np.flatnonzero(~filled & ~excused)).size:
+        rows = np.flatnonzero(~filled & ~excused)
+        if rows.size:
             raise column.table.refusal(rows[0], column.index, "is not a number. Give every row its command.")
 
 

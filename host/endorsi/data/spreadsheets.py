@@ -33,7 +33,7 @@ FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 class MissingHeader(Refusal):
-    """So that a command can add the option that names its columns."""
+    """No row of a table holds the names that were wanted."""
 
 
 class Row(NamedTuple):
@@ -53,7 +53,7 @@ class Sheet:
         return bool(_positions(self.header, name))
 
     def position(self, column: str | int) -> int:
-        """Names match in any case, with or without a unit in brackets."""
+        """A column's place. Names match in any case, with or without a unit in brackets."""
         if isinstance(column, int):
             return column
         found = _positions(self.header, column)
@@ -104,7 +104,7 @@ class Sheet:
 
 
 def duration_s(text: str) -> float | None:
-    """From minutes and seconds, with or without hours. A time of day counts from midnight."""
+    """The seconds in a text such as 1:20.5 or 0:01:20. A time of day counts from midnight."""
     if not (found := DURATION.fullmatch(text)):
         return None
     hours, minutes, seconds = int(found[1] or 0), int(found[2]), float(found[3].replace(",", "."))
@@ -127,8 +127,10 @@ def read_sheet(path: Path, required: Sequence[str] = ()) -> Sheet:
     if path.suffix.lower() in (".xls", ".ods", ".numbers"):
         raise Refusal(f"cannot read {path}. Save it as xlsx or as CSV UTF-8.")
     _check_size(path, path.stat().st_size)
-    is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
-    rows, mark = (_workbook_rows(path, required), ".") if is_workbook else _text_rows(path, required)
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        rows, mark = _workbook_rows(path, required), "."
+    else:
+        rows, mark = _text_rows(path, required)
     start = _header_position(rows, required)
     if start is None:
         wanted = f"the columns {', '.join(required)}" if required else "two or more column names"
@@ -173,6 +175,7 @@ def read_text(path: Path) -> str:
 
 
 def _text_rows(path: Path, required: Sequence[str]) -> tuple[list[Row], str]:
+    """The rows, and the decimal mark that goes with their separator."""
     text = read_text(path)
 
     def fit(separator: str) -> tuple[bool, int]:
@@ -213,7 +216,8 @@ def _workbook_rows(path: Path, required: Sequence[str]) -> list[Row]:
 def _page_rows(path: Path, page: Iterable[Sequence[object]]) -> list[Row]:
     rows, cells = [], 0
     for values in page:
-        if (cells := cells + len(values) + 1) > MAX_WORKBOOK_CELLS:
+        cells += len(values) + 1
+        if cells > MAX_WORKBOOK_CELLS:
             raise Refusal(f"{path} has a sheet of over {MAX_WORKBOOK_CELLS:,} cells. Split it.")
         rows.append([_cell_text(value) for value in values])
     return _filled(enumerate(rows, 1))

@@ -40,8 +40,10 @@ class _Pane:
 
 def survey(episodes: Sequence[RawEpisode], framing: Framing, may_crop: bool) -> tuple[Framing, list[str]]:
     """The framing with what was left open filled in, and notices of that."""
-    pictures, notices = _samples(episodes), []
-    if framing.white is None and (deep := [p for p in pictures if p.dtype != np.uint8]):
+    pictures = _samples(episodes)
+    notices = []
+    deep = [picture for picture in pictures if picture.dtype != np.uint8]
+    if framing.white is None and deep:
         framing = replace(framing, white=_white(deep))
         notices.append(
             f"the pictures have more than 8 bits, and {framing.white:g} was taken as white (--white)"
@@ -68,7 +70,8 @@ def _samples(episodes: Sequence[RawEpisode]) -> list[Picture]:
         episode = episodes[index]
         steps = resample(episode)
         moving = np.flatnonzero(episode.commands[steps.rows].any(axis=1))
-        frames = np.unique(steps.frames[moving[0] if moving.size else 0 :][: SPAN_S * RATE_HZ // len(chosen)])
+        first = moving[0] if moving.size else 0
+        frames = np.unique(steps.frames[first : first + SPAN_S * RATE_HZ // len(chosen)])
         pictures += episode.pictures(frames[spread(len(frames), SAMPLES)].tolist())
     return pictures
 
