@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import count
 from statistics import NormalDist
 
 import numpy as np
@@ -17,7 +16,9 @@ from endorsi.errors import Refusal
 
 MAX_ATTEMPTS = 5000
 MAX_ANYTIME_ATTEMPTS = 300
-NEGLIGIBLE = 1e-14
+NEGLIGIBLE = 1e-18  # a chance too small to change a sum of chances
+ROUNDING = 1e-9  # relative; lets a P that equals alpha, such as 0.1 for 3 of 3 against 0 of 3, count
+LEAST_FACTOR = 1e-130  # keeps a product of two clear of subnormal numbers, which are slow
 
 
 @dataclass(frozen=True)
@@ -38,21 +39,36 @@ class Plan:
     anytime: AnytimeDesign | None  # None if it would exceed MAX_ANYTIME_ATTEMPTS
 
 
+def _likely_successes(rate: float, n: int) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    """The counts of successes that n attempts may plausibly give, and the chance of each."""
+    counts = np.arange(n + 1)
+    chances = np.exp(log_ways(n) + xlogy(counts, rate) + xlog1py(n - counts, -rate))
+    likely = np.flatnonzero(chances > NEGLIGIBLE)
+    return likely, chances[likely]
+
+
+def _critical_counts(totals: NDArray[np.intp], n: int, alpha: float) -> NDArray[np.intp]:
+    """For each total of two arms' successes, the most that the worse arm can have with P <= alpha."""
+    # By Hoeffding's bound, a count further than this below half the total adds nothing to P.
+    reach = math.ceil(math.sqrt(-n / 2 * (math.log(alpha) + math.log(NEGLIGIBLE))))
+    worse = totals[:, None] // 2 + np.arange(-reach, 1)
+    better = totals[:, None] - worse
+    # There is no way to have over n successes, or under none: a negative index lands in the padding too.
+    ways = np.pad(log_ways(n), (0, reach + 1), constant_values=-np.inf)
+    chances = np.exp(ways[worse] + ways[better] - log_ways(2 * n)[totals, None])
+    # With equal arms the null distribution is symmetric, so P is twice the smaller tail.
+    p_values = 2 * chances.cumsum(axis=1)
+    return np.asarray(worse[:, 0] - 1 + (p_values <= alpha * (1 + ROUNDING)).sum(axis=1))
+
+
 def fisher_power(rate_a: float, rate_b: float, n: int, alpha: float = ALPHA) -> float:
     """The chance that the two-sided test gives P <= alpha with n attempts in each arm."""
-    counts, ways = np.arange(n + 1), log_ways(n)
-    chance_a, chance_b = (
-        np.exp(ways + xlogy(counts, rate) + xlog1py(n - counts, -rate)) for rate in (rate_a, rate_b)
-    )
-    power = 0.0
-    for total in np.flatnonzero(np.convolve(chance_a, chance_b) > NEGLIGIBLE):
-        a = counts[max(total - n, 0) : total + 1]
-        logs = ways[a] + ways[total - a]
-        lower_tail = np.exp(logs - logs.max()).cumsum()
-        # With equal arms the null distribution is symmetric, so P is twice the smaller tail.
-        too_few = 2 * lower_tail <= alpha * lower_tail[-1]
-        power += (chance_a[a] * chance_b[total - a])[too_few | too_few[::-1]].sum()
-    return float(power)
+    a, chances_a = _likely_successes(rate_a, n)
+    b, chances_b = _likely_successes(rate_b, n)
+    totals = np.arange(a[0] + b[0], a[-1] + b[-1] + 1)
+    critical = _critical_counts(totals, n, alpha)
+    rejected = np.minimum.outer(a, b) <= critical[np.add.outer(a - a[0], b - b[0])]
+    return float(chances_a @ rejected @ chances_b)
 
 
 def fisher_sample_size(rate_a: float, rate_b: float, power: float = 0.8, alpha: float = ALPHA) -> int:
@@ -61,7 +77,7 @@ def fisher_sample_size(rate_a: float, rate_b: float, power: float = 0.8, alpha: 
         raise Refusal("no number of attempts separates equal rates. Give two different rates.")
     # The normal approximation is optimistic for an exact test, so the search starts just under it.
     z, mean = NormalDist().inv_cdf, (rate_a + rate_b) / 2
-    null = z(1 - alpha / 2) * math.sqrt(2 * mean * (1 - mean))
+    null = -z(alpha / 2) * math.sqrt(2 * mean * (1 - mean))
     alternative = z(power) * math.sqrt(rate_a * (1 - rate_a) + rate_b * (1 - rate_b))
     approximate = (max(null + alternative, 0) / (rate_a - rate_b)) ** 2
     for n in range(max(1, int(0.98 * approximate) - 10), MAX_ATTEMPTS + 1):
@@ -70,25 +86,32 @@ def fisher_sample_size(rate_a: float, rate_b: float, power: float = 0.8, alpha: 
     raise Refusal(f"these rates need over {MAX_ATTEMPTS} attempts an arm. Plan for a larger difference.")
 
 
-def _evidence_table(pairs: int) -> NDArray[np.float64]:
-    """The e-value for every count of successes in arm a (rows) and arm b, as one matrix product."""
-    successes = np.arange(pairs + 1)
-    counts = np.stack([successes, pairs - successes], axis=1)
-    # The floor keeps the product clear of subnormal numbers, which are slow.
-    a, b = (np.exp(np.maximum(counts @ factors, -300)) for factors in (LOG_FACTORS[:2], LOG_FACTORS[2:]))
-    return np.asarray(a @ b.T / LOG_FACTORS.shape[1])
+def _evidence_tables() -> Iterator[NDArray[np.float64]]:
+    """After 1, 2, 3... pairs: the e-value for every count of successes in arm a (rows) and arm b."""
+    # Only the supposed rates with a above b. The others give the same table, transposed.
+    log_factors = LOG_FACTORS[:, LOG_FACTORS[0] > 0]
+    powers = np.exp(log_factors[:, None] * np.arange(MAX_ANYTIME_ATTEMPTS + 1)[:, None])
+    of_successes, of_failures = powers[::2], powers[1::2]  # by arm, count and supposed rates
+    # Reused, since fresh memory of this size costs more than the arithmetic.
+    buffer = np.empty_like(of_successes)
+    for pairs in range(1, MAX_ANYTIME_ATTEMPTS + 1):
+        factors = buffer[:, : pairs + 1]
+        np.multiply(of_successes[:, : pairs + 1], of_failures[:, pairs::-1], out=factors)
+        a, b = np.maximum(factors, LEAST_FACTOR, out=factors)
+        half = a @ b.T
+        yield (half + half.T) / LOG_FACTORS.shape[1]
 
 
 def anytime_designs(rate_a: float, rate_b: float, alpha: float = ALPHA) -> Iterator[AnytimeDesign]:
-    """The anytime-valid comparison with a limit of 1, 2, 3... attempts an arm."""
+    """The anytime-valid comparison with each limit from 1 to MAX_ANYTIME_ATTEMPTS attempts an arm."""
     undecided = np.ones((1, 1))  # the chance of each pair of counts with no decision yet
     power = mean_attempts = 0.0
-    for limit in count(1):
+    for limit, evidence in enumerate(_evidence_tables(), 1):
         mean_attempts += undecided.sum()
         undecided = np.pad(undecided, ((0, 1), (0, 1)))
         for axis, rate in enumerate((rate_a, rate_b)):
             undecided = (1 - rate) * undecided + rate * np.roll(undecided, 1, axis)
-        decided = _evidence_table(limit) >= 1 / alpha
+        decided = evidence >= 1 / alpha
         power += undecided[decided].sum()
         undecided[decided] = 0
         yield AnytimeDesign(limit, float(power), float(mean_attempts))
@@ -103,13 +126,11 @@ def plan(
     if attempts is not None and not 1 <= attempts <= MAX_ATTEMPTS:
         raise Refusal(f"plan for 1 to {MAX_ATTEMPTS} attempts an arm.")
     n = attempts or fisher_sample_size(rate_a, rate_b, power, alpha)
-    anytime = None
-    if n <= MAX_ANYTIME_ATTEMPTS:
-        for design in anytime_designs(rate_a, rate_b, alpha):
-            if design.limit == attempts if attempts else design.power >= power:
-                anytime = design
-            if anytime or design.limit == MAX_ANYTIME_ATTEMPTS:
-                break
+    designs = anytime_designs(rate_a, rate_b, alpha) if n <= MAX_ANYTIME_ATTEMPTS else ()
+    if attempts:
+        anytime = next((design for design in designs if design.limit == attempts), None)
+    else:
+        anytime = next((design for design in designs if design.power >= power), None)
     return Plan((rate_a, rate_b), alpha, n, fisher_power(rate_a, rate_b, n, alpha), anytime)
 
 
