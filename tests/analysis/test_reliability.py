@@ -1,6 +1,7 @@
+import numpy as np
 import pytest
 
-from endorsi.analysis.reliability import agreement, icc
+from endorsi.analysis.reliability import ICC_RESAMPLES, agreement, icc
 from endorsi.errors import Refusal
 
 # Shrout and Fleiss (1979): four judges, six targets. They print 0.29 and 0.62.
@@ -36,6 +37,22 @@ def test_icc_matches_the_worked_example_and_repeats_with_its_seed():
     assert (round(result.icc_a1, 2), round(result.icc_ak, 2)) == (0.29, 0.62)
     assert result.icc_a1_ci[0] < result.icc_a1 < result.icc_a1_ci[1] < result.icc_ak_ci[1]
     assert result == icc(JUDGES) != icc(JUDGES, seed=1)
+
+
+def test_the_interval_is_that_of_an_analysis_of_variance_of_each_resample():
+    n, k = 21, 3
+    scores = 1e6 + np.arange(n)[:, None] + np.random.default_rng(1).normal([0, 1, 3], 2, (n, k))
+    tables = scores[np.random.default_rng(0).integers(n, size=(ICC_RESAMPLES, n))]
+    items = k * tables.mean(axis=2).var(axis=1, ddof=1)
+    raters = n * tables.mean(axis=1).var(axis=1, ddof=1)
+    error = (n * k * tables.var(axis=(1, 2)) - (n - 1) * items - (k - 1) * raters) / ((n - 1) * (k - 1))
+    expected = np.percentile((items - error) / (items + (raters - error) / n), [2.5, 97.5])
+    assert icc(dict(zip("abc", scores.T, strict=True))).icc_ak_ci == pytest.approx(expected)
+
+
+def test_a_variance_that_is_only_rounding_gives_no_coefficient():
+    result = icc({"a": [52.1, 52.2], "b": [52.2, 52.2], "c": [52.3, 52.2]})
+    assert (result.icc_a1, result.icc_ak) == (pytest.approx(-0.5), None)
 
 
 def test_full_agreement_is_1_unless_there_is_only_one_category():

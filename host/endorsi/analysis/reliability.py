@@ -1,6 +1,6 @@
 """How well raters agree: on outcomes (percentage and kappas) and on times (intraclass correlation)."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import TypeVar
@@ -15,7 +15,7 @@ T = TypeVar("T")
 Ratings = Mapping[str, Sequence[T | None]]
 
 ICC_RESAMPLES = 10_000
-RESAMPLES_AT_ONCE = 250
+ROUNDING = 1e-12  # a variance under this share of the scores' mean square is zero
 ONE_CATEGORY = "kappa is undefined, because every rating is the same: there is no chance agreement to beat."
 
 
@@ -103,19 +103,28 @@ def agreement(ratings: Ratings[str], reference: str | None = None) -> Agreement:
     )
 
 
-def _coefficients(scores: NDArray[np.float64]) -> NDArray[np.float64]:
-    """ICC(A,1) and ICC(A,k) of each items-by-raters table in a stack; NaN where one is undefined."""
-    n, k = scores.shape[1:]
-    # Relative to one of the scores, so that equal scores cancel exactly.
-    scores = scores - scores[:, :1, :1]
-    items, raters = scores.mean(axis=2, keepdims=True), scores.mean(axis=1, keepdims=True)
-    residuals = scores - items - raters + scores.mean(axis=(1, 2), keepdims=True)
-    between_items = k * items.var(axis=(1, 2), ddof=1)
-    between_raters = n * raters.var(axis=(1, 2), ddof=1)
-    error = (residuals**2).sum(axis=(1, 2)) / ((n - 1) * (k - 1))
+def _coefficients(scores: NDArray[np.float64], draws: Iterable[NDArray[np.int64]]) -> NDArray[np.float64]:
+    """ICC(A,1) and ICC(A,k) of each draw of rows from an items-by-raters table; NaN where one is undefined.
+
+    The analysis of variance needs only sums over the items, so a draw costs one product with its counts.
+    """
+    n, k = scores.shape
+    # Relative to a middling score, so that equal scores cancel exactly and large ones lose no digits.
+    scores = scores - np.median(scores)
+    item_means = scores.mean(axis=1)
+    within = scores - item_means[:, None]
+    terms = np.vstack([item_means, item_means**2, (within**2).sum(axis=1), within.T])
+    sums = np.array([terms @ np.bincount(draw, minlength=n) for draw in draws]).T
+    of_means, of_squared_means, of_squares_within, of_each_rater = sums[0], sums[1], sums[2], sums[3:]
+    of_squared_raters = (of_each_rater**2).sum(axis=0) / n
+
+    between_items = k * (of_squared_means - of_means**2 / n) / (n - 1)
+    between_raters = of_squared_raters / (k - 1)
+    error = (of_squares_within - of_squared_raters) / ((n - 1) * (k - 1))
     bias = (between_raters - error) / n
     totals = np.stack([between_items + (k - 1) * error + k * bias, between_items + bias])
-    return np.asarray((between_items - error) / np.where(totals > 0, totals, np.nan))
+    noise = ROUNDING * (of_squared_means + of_squares_within) / n
+    return np.asarray((between_items - error) / np.where(totals > noise, totals, np.nan))
 
 
 def _estimate(
@@ -135,11 +144,8 @@ def icc(ratings: Ratings[float], seed: int = 0) -> Icc:
     if n < 2:
         return Icc(raters, n, incomplete, None, None, None, None, "ICC needs two items rated by every rater.")
     random = np.random.default_rng(seed)
-    draws = (
-        random.integers(n, size=(RESAMPLES_AT_ONCE, n)) for _ in range(ICC_RESAMPLES // RESAMPLES_AT_ONCE)
-    )
-    resampled = np.hstack([_coefficients(scores[draw]) for draw in draws])
-    values = _coefficients(scores[None])[:, 0]
+    resampled = _coefficients(scores, (random.integers(n, size=n) for _ in range(ICC_RESAMPLES)))
+    values = _coefficients(scores, [np.arange(n)])[:, 0]
     note = "ICC is undefined, because the items do not differ enough." if np.isnan(values).any() else None
     single, mean = _estimate(values[0], resampled[0]), _estimate(values[1], resampled[1])
     return Icc(raters, n, incomplete, *single, *mean, note)
