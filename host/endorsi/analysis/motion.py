@@ -1,22 +1,26 @@
 """How each arm moved, from its trials' records: durations, stops and lunges."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from endorsi.analysis.cohorts import TrialCohort
 from endorsi.analysis.samples import Spread, format_spread, spread
 from endorsi.analysis.tables import Table
 from endorsi.errors import Refusal
+from endorsi.evidence import tables
 from endorsi.evidence.files import digest_file
 from endorsi.evidence.lunges import LUNGE_UNITS, later_rises
 from endorsi.evidence.outcomes import count_outcomes
-from endorsi.evidence.recordings import HEADER, TICKS, Recording, open_recording
+from endorsi.evidence.recordings import HEADER, TICKS, Recording
 from endorsi.evidence.trials import TrialEntry, damage_remedy
 from endorsi.evidence.workspace import Workspace
+
+Rises = tuple[NDArray[np.float64], NDArray[np.float64]]  # a trial's times, and its forward command's rises
 
 
 @dataclass(frozen=True)
@@ -36,11 +40,12 @@ def sealed_recording(workspace: Workspace, trial: TrialEntry, *files: str) -> Re
     """The trial's folder, with its header and these files checked against the ledger."""
     if trial.seal is None or not has_recording(workspace, trial):
         return None
+    folder = workspace.trials / trial.id
     for name in (HEADER, *files):
-        path = workspace.trials / trial.id / name
+        path = folder / name
         if not path.is_file() or digest_file(path) != trial.seal.files.get(name):
             raise Refusal(f"{path} is missing or changed since it was sealed. {damage_remedy(trial.id)}")
-    return open_recording(workspace, trial.id)
+    return Recording(folder)
 
 
 def motion_s(workspace: Workspace, trial: TrialEntry) -> float | None:
@@ -52,27 +57,38 @@ def motion_s(workspace: Workspace, trial: TrialEntry) -> float | None:
     return recording.motion_s if recording else trial.seal.duration_s
 
 
-def count_lunges(traces: Iterable[tuple[ArrayLike, NDArray[np.float64]]]) -> Lunges:
-    """From each trial's times, and the rise of its forward command at each."""
-    measured = [
-        (np.asarray(times_s)[rises >= LUNGE_UNITS], rises.max(initial=0)) for times_s, rises in traces
-    ]
-    firsts_s = [float(lunges_s[0]) for lunges_s, _ in measured if len(lunges_s)]
-    return Lunges(len(measured), len(firsts_s), spread(firsts_s), spread([rise for _, rise in measured]))
+def count_lunges(traces: Iterable[Rises]) -> Lunges:
+    firsts_s: list[float] = []
+    largest = []
+    for times_s, rises in traces:
+        firsts_s += times_s[rises >= LUNGE_UNITS][:1].tolist()
+        largest.append(rises.max(initial=0))
+    return Lunges(len(largest), len(firsts_s), spread(firsts_s), spread(largest))
+
+
+@cache
+def _proposal_table(axis: str) -> tables.Table:
+    """The three columns of the ticks that show a lunge. To parse the rest would take most of the time."""
+    return tables.Table({"time_s": "f8", "frame": "i4", "proposed": "f4"}, {"proposed": [axis]})
+
+
+def _proposed_rises(workspace: Workspace, trials: Iterable[TrialEntry]) -> Iterator[Rises]:
+    for trial in trials:
+        recording = sealed_recording(workspace, trial, TICKS)
+        if recording and "insert" in recording.robot.roles:
+            axis = recording.robot.names[recording.robot.index("insert")]
+            ticks = _proposal_table(axis).read(recording.folder / TICKS)
+            planned = ticks["frame"] >= 0
+            yield ticks["time_s"][planned], later_rises(ticks["proposed"][planned, 0])
 
 
 def recorded_lunges(workspace: Workspace, cohort: TrialCohort) -> dict[str, Lunges]:
     """In the commands that each candidate proposed: those it executed are past the slew limit."""
-
-    def trace(recording: Recording) -> tuple[ArrayLike, NDArray[np.float64]]:
-        planned = recording.ticks[recording.ticks["frame"] >= 0]
-        return planned["time_s"], later_rises(planned["proposed"][:, recording.robot.index("insert")])
-
-    def of(trials: list[TrialEntry]) -> Lunges:
-        recordings = filter(None, (sealed_recording(workspace, trial, TICKS) for trial in trials))
-        return count_lunges(trace(each) for each in recordings if "insert" in each.robot.roles)
-
-    return {arm: of(trials) for arm, trials in cohort.trials_of.items() if not trials[0].by_hand}
+    return {
+        arm: count_lunges(_proposed_rises(workspace, trials))
+        for arm, trials in cohort.trials_of.items()
+        if not trials[0].by_hand
+    }
 
 
 def lunge_table(arms: Mapping[str, Lunges], of_file: bool = False) -> Table:
