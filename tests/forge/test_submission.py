@@ -86,6 +86,14 @@ def test_a_file_that_is_too_large_is_refused_unread(scratch, name):
     (scratch / name).unlink()
 
 
+@pytest.mark.parametrize("name", ["my notes.md", "old rules/stop.py", "caf\udce9.md"])
+def test_a_source_file_that_no_candidate_could_keep_is_refused_before_the_recipe_runs(scratch, name):
+    (scratch / name).parent.mkdir(exist_ok=True)
+    (scratch / name).touch()
+    with pytest.raises(Refusal, match="cannot name a source file"):
+        collect_source(scratch)
+
+
 def test_a_pipe_is_refused_unopened(scratch):
     os.mkfifo(scratch / "submission" / "settings.json")
     with pytest.raises(Refusal, match="not a plain file"):

@@ -13,6 +13,7 @@ import msgspec
 
 from endorsi.errors import Refusal
 from endorsi.evidence.candidates import GRAPH
+from endorsi.evidence.files import check_name
 from endorsi.runtime.graph import graph_files
 from endorsi.sandbox.layout import KEPT_WEIGHTS, PROPOSAL, RECIPE, SUBMISSION, WORK, Proposal
 
@@ -70,7 +71,12 @@ def collect_source(scratch: Path) -> dict[str, bytes]:
     _check_files(paths, MAX_SOURCE_BYTES, f"the source (all but {WORK}/ and {SUBMISSION}/)")
     if scratch / RECIPE not in paths:
         raise Refusal(f"there is no {RECIPE}. Write the script that makes the policy.")
-    return {str(path.relative_to(scratch)): path.read_bytes() for path in sorted(paths)}
+    names = [path.relative_to(scratch) for path in sorted(paths)]
+    # Now, since a name that no candidate can keep would otherwise be refused only after the training.
+    for name in names:
+        for part in name.parts:
+            check_name(part, f"source file or folder (all but {WORK}/ is source)")
+    return {str(name): (scratch / name).read_bytes() for name in names}
 
 
 def _walk(folder: Path, scratch: Path) -> Iterator[Path]:
