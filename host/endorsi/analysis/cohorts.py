@@ -27,6 +27,8 @@ KIND_WORDS: dict[Kind, str] = {
 
 @dataclass(frozen=True)
 class Setting:
+    """What the trials of one cohort have in common."""
+
     kind: Kind
     labeller: str  # who gave the first label; a correction moves no trial
     rig: str
@@ -120,11 +122,15 @@ class Record:
         for trial in counted:
             if trial.first_labeller:
                 labellers[_setting(trial, ""), self.arm_of(trial)][trial.first_labeller] += 1
+
+        def usual_labeller(trial: TrialEntry) -> str:
+            counts = labellers[_setting(trial, ""), self.arm_of(trial)]
+            return max(counts, key=counts.__getitem__, default="person")
+
         groups = defaultdict(list)
         for trial in counted:
             # An unlabelled attempt stays in the denominator of its arm's usual labeller.
-            usual = labellers[_setting(trial, ""), self.arm_of(trial)].most_common(1) or [("person", 0)]
-            groups[_setting(trial, trial.first_labeller or usual[0][0])].append(trial)
+            groups[_setting(trial, trial.first_labeller or usual_labeller(trial))].append(trial)
         cohorts = [self._cohort(setting, trials) for setting, trials in groups.items()]
         return sorted(cohorts, key=lambda cohort: KINDS_BY_WEIGHT.index(cohort.setting.kind))
 
@@ -142,7 +148,7 @@ class Record:
                 self.arm_of(trial),
                 trial.result,
                 specimen or None,
-                trial.cause * (trial.outcome != "S"),
+                "" if trial.outcome == "S" else trial.cause,
                 trial.corrected,
             )
             for trial, specimen in zip(trials, specimens, strict=True)
@@ -151,10 +157,8 @@ class Record:
         ages = {self.arm_of(trial): age.get(trial.arming.digest or "", -1) for trial in trials}
         arms = sorted(ages, key=lambda arm: (ages[arm], arm))
         protocol = self.protocols.get(setting.protocol or "")
-        named = (
-            t for t in trials if protocol and t.arming.conditions.condition == protocol.conditions[0].name
-        )
-        reference = next(map(self.arm_of, named), None)
+        arm_by_condition = {trial.arming.conditions.condition: self.arm_of(trial) for trial in trials}
+        reference = arm_by_condition.get(protocol.conditions[0].name) if protocol else None
         return TrialCohort(f"{setting.source}: {setting.place}", arms, attempts, setting, trials, reference)
 
 

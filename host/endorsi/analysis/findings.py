@@ -59,7 +59,9 @@ def outcomes(source: Source, versus: str | None) -> list[Finding]:
 def sequential(source: Source, first: str, second: str) -> list[Finding]:
     cohorts, findings = _cohorts(source), []
     for cohort in cohorts:
-        if (a := cohort.find_arm(first)) and (b := cohort.find_arm(second)) and a != b:
+        a = cohort.find_arm(first)
+        b = a and cohort.find_arm(second)
+        if a and b and a != b:
             result = cohort.compare_anytime(a, b)
             values = {**asdict(result), "a": a, "b": b, "better": {"a": a, "b": b, None: None}[result.better]}
             findings.append(Finding(cohort.name, values, [summaries.anytime_table({(a, b): result})]))
@@ -73,9 +75,8 @@ def agreement(source: Source, raters: Sequence[str], categories: bool) -> list[F
         labels, binary = lab_files.read_labels(source, raters, categories)
     else:
         given, binary = _ratings(source, raters), True
-        labels = {
-            c.name: found for c in _recorded(source) if (found := ratings.outcome_columns(given, c.trials))
-        }
+        rated = {cohort.name: ratings.outcome_columns(given, cohort.trials) for cohort in _recorded(source)}
+        labels = {name: columns for name, columns in rated.items() if columns}
         if not labels:
             raise Refusal("no trial has a video rating. Name a FILE, or run `endorsi review`.")
     reference = None if isinstance(source, Path) else ratings.LIVE
@@ -91,7 +92,8 @@ def icc(source: Source, raters: Sequence[str], seed: int) -> list[Finding]:
         scores = lab_files.read_scores(source, raters)
     else:
         given = _ratings(source, raters)
-        scores = {c.name: s for c in _recorded(source) if len(s := ratings.time_columns(given, c.trials)) > 1}
+        timed = {cohort.name: ratings.time_columns(given, cohort.trials) for cohort in _recorded(source)}
+        scores = {name: columns for name, columns in timed.items() if len(columns) > 1}
         if not scores:
             raise Refusal("no cohort has videos timed by two raters. Name a FILE, or run `endorsi review`.")
     results = {name: reliability.icc(columns, seed) for name, columns in scores.items()}
@@ -121,10 +123,8 @@ def times(source: Source, column: str) -> list[Finding]:
         return findings
     given = ratings.ratings_in(source.events)
     for cohort in _recorded(source):
-        recorded, rated = (
-            motion.durations(source.workspace, cohort),
-            ratings.navigation_times(given, cohort, cohort.trials),
-        )
+        recorded = motion.durations(source.workspace, cohort)
+        rated = ratings.navigation_times(given, cohort, cohort.trials)
         tables = [summaries.duration_table(recorded), summaries.navigation_table(rated)]
         values = {"duration_s": recorded, "navigation_s": rated}
         findings.append(Finding(cohort.name, dict(values), [table for table in tables if table.rows]))

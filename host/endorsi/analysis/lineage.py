@@ -102,9 +102,10 @@ def _learned_from(digest: str, manifests: Mapping[str, Manifest], record: Record
         if trial.id in used and trial.arming.conditions.protocol not in record.blinded:
             groups[f"{'hand-driven ' * trial.by_hand}{trial.arming.kind}"].append(trial)
     for words, trials in groups.items():
-        counts = count_outcomes(results.get(trial.id, trial.result) for trial in trials)
-        changed = sum(results.get(trial.id, trial.result) != trial.result for trial in trials)
-        yield f"{counts.n} {words} trials ({counts}{f'; {changed} corrected since' * bool(changed)})"
+        then = [results.get(trial.id, trial.result) for trial in trials]
+        changed = sum(result != trial.result for result, trial in zip(then, trials, strict=True))
+        corrections = f"; {changed} corrected since" if changed else ""
+        yield f"{len(trials)} {words} trials ({count_outcomes(then)}{corrections})"
     yield from (f"{name} ({digest[:8]})" for name, digest in manifest.datasets.items())
 
 
@@ -116,17 +117,13 @@ def generations(record: Record) -> list[Generation]:
     }
     present = {d: open_candidate(folder, record.names[d]) for d, folder in folders.items() if folder.exists()}
     manifests = {digest: candidate.manifest for digest, candidate in present.items()}
-    return [
-        Generation(
-            digest=digest,
-            name=record.names[digest],
-            parent=freeze.parent and record.name_of(freeze.parent),
-            recipe=freeze.recipe,
-            learned_from=list(_learned_from(digest, manifests, record)) if digest in present else [],
-            changes=list(_changes(manifests[digest], manifests.get(freeze.parent or "")))
-            if digest in present
-            else ["Its files are not in this workspace."],
-            candidate=present.get(digest),
-        )
-        for digest, freeze in record.freezes.items()
-    ]
+    found = []
+    for digest, freeze in record.freezes.items():
+        learned_from, changes = [], ["Its files are not in this workspace."]
+        if digest in present:
+            learned_from = list(_learned_from(digest, manifests, record))
+            changes = list(_changes(manifests[digest], manifests.get(freeze.parent or "")))
+        parent = freeze.parent and record.name_of(freeze.parent)
+        name, candidate = record.names[digest], present.get(digest)
+        found.append(Generation(digest, name, parent, freeze.recipe, learned_from, changes, candidate))
+    return found

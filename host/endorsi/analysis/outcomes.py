@@ -35,7 +35,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class ArmResult(Counts):
-    """The comparison's fields are those of the reference arm against this one, or None."""
+    """An arm's JSON. The comparison's fields are those of the reference arm against this one, or None."""
 
     corrected: int
     causes: dict[str, int]

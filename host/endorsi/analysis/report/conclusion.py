@@ -14,33 +14,34 @@ MOST_NAMED = 4
 
 
 def _listed(items: Sequence[str]) -> str:
-    named = [*items[:MOST_NAMED], *[f"{len(items) - MOST_NAMED} more"] * (len(items) > MOST_NAMED)]
-    return " and ".join(filter(None, [", ".join(named[:-1]), named[-1]]))
-
-
-def _p(cohort: TrialCohort, a: str, b: str) -> float:
-    comparison = cohort.compare(a, b)
-    return comparison.stratified.exact_p if comparison.stratified else comparison.fisher_p
+    named = list(items[:MOST_NAMED])
+    if len(items) > MOST_NAMED:
+        named.append(f"{len(items) - MOST_NAMED} more")
+    *others, last = named
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _certainty(cohort: TrialCohort, best: str, others: Sequence[str]) -> Iterator[str]:
     # The best was picked after the fact, so the test allows for every pair that it might have been in.
     pairs = math.comb(len(others) + 1, 2)
-    p_values = {arm: min(1.0, pairs * _p(cohort, best, arm)) for arm in others}
+    p_values, leads = {}, {}
+    for arm in others:
+        comparison = cohort.compare(best, arm)
+        if within := comparison.stratified:
+            p, leads[arm] = within.exact_p, within.mean_difference
+        else:
+            ours, theirs = cohort.tally(best), cohort.tally(arm)
+            p, leads[arm] = comparison.fisher_p, ours.success / ours.n - theirs.success / theirs.n
+        p_values[arm] = min(1.0, pairs * p)
 
     def described(arm: str) -> str:
         counts = cohort.tally(arm)
         return f"{arm} ({counts.success} of {counts.n}, P = {format_p(p_values[arm])})"
 
-    def trails(arm: str) -> bool:
-        within, ours, theirs = cohort.compare(best, arm).stratified, cohort.tally(best), cohort.tally(arm)
-        lead = within.mean_difference if within else ours.success / ours.n - theirs.success / theirs.n
-        return lead > 0
-
     differing = [arm for arm in others if p_values[arm] < ALPHA]
-    if beaten := [described(arm) for arm in differing if trails(arm)]:
+    if beaten := [described(arm) for arm in differing if leads[arm] > 0]:
         yield f"It is ahead of {_listed(beaten)} by more than chance would explain."
-    if ahead := [described(arm) for arm in differing if not trails(arm)]:
+    if ahead := [described(arm) for arm in differing if leads[arm] <= 0]:
         yield f"Yet like for like it is behind {_listed(ahead)}."
     if close := [described(arm) for arm in others if arm not in differing]:
         yield f"These trials cannot tell it from {_listed(close)}."

@@ -47,10 +47,9 @@ def _choose(workspace: Workspace, cohort: TrialCohort, arms: Sequence[str]) -> l
             if trial.seal and trial.seal.frames and trial.seal.ticks and has_recording(workspace, trial)
         ]
         for results in (("S",), ("F", "E", None), ("A",)):
-            if sealed := [pair for pair in recorded if pair[0].result in results]:
-                trial, seal = sorted(sealed, key=lambda pair: motion_s(workspace, pair[0]) or 0)[
-                    len(sealed) // 2
-                ]
+            if alike := [(trial, seal) for trial, seal in recorded if trial.result in results]:
+                alike.sort(key=lambda pair: motion_s(workspace, pair[0]) or 0)
+                trial, seal = alike[len(alike) // 2]
                 recording = sealed_recording(workspace, trial, TICKS, FRAMES, VIDEO)
                 assert recording
                 examples.append(Example(arm, trial, seal, recording))

@@ -12,9 +12,7 @@ from endorsi.analysis.report.parts import Listing, Section
 from endorsi.analysis.tables import Table
 from endorsi.evidence import rounds
 from endorsi.evidence.authorisations import Authorisation, Preflight, Withdrawal, describe_preflight
-from endorsi.evidence.candidates import (
-    Candidate,
-)
+from endorsi.evidence.candidates import Candidate
 from endorsi.evidence.ledger import Event
 from endorsi.evidence.protocols import is_under_blinding
 from endorsi.evidence.trials import Arming
@@ -34,17 +32,13 @@ def _listings(name: str, candidate: Candidate) -> Iterator[Listing]:
 
 
 def lineage(record: Record) -> Section:
-    found = generations(record)
-    rows = [
-        [
-            *(each.name, each.parent, each.recipe),
-            *("\n".join(each.learned_from) or None, "\n".join(each.changes) or None, each.digest[:12]),
-        ]
-        for each in found
-    ]
-    listings = [
-        listing for each in found if each.candidate for listing in _listings(each.name, each.candidate)
-    ]
+    rows, listings = [], list[Listing]()
+    for each in generations(record):
+        learned_from = "\n".join(each.learned_from) or None
+        changes = "\n".join(each.changes) or None
+        rows.append([each.name, each.parent, each.recipe, learned_from, changes, each.digest[:12]])
+        if each.candidate:
+            listings += _listings(each.name, each.candidate)
     header = ["Candidate", "Parent", "Recipe", "Learned from", "What changed", "Digest"]
     table = Table("candidates", "Every frozen candidate, oldest first.", header, rows)
     return Section("lineage", "Lineage", parts=[table] if rows else [], listings=listings)
@@ -55,9 +49,8 @@ def _describe(event: Event, record: Record) -> str:
         return rounds.describe(event)
     if event.kind == "freeze":
         freeze = record.freezes[event.subject]
-        return f"Recipe {freeze.recipe}" + (
-            f", from {record.name_of(freeze.parent)}" if freeze.parent else ""
-        )
+        origin = f", from {record.name_of(freeze.parent)}" if freeze.parent else ""
+        return f"Recipe {freeze.recipe}{origin}"
     if event.kind == "preflight":
         return f"Pre-flight check {describe_preflight(event.read(Preflight))}"
     if event.kind == "authorisation":

@@ -45,24 +45,32 @@ def _remarks(trial: TrialEntry) -> Iterator[str]:
         yield f"recording lost: {trial.lost}"
 
 
-def _trial_table(workspace: Workspace, cohort: TrialCohort) -> Table:
-    def row(arm: str, trial: TrialEntry) -> list[object]:
-        seal, conditions, seconds = trial.seal, trial.arming.conditions, motion_s(workspace, trial)
-        result = "assisted" if trial.assisted else trial.result or "unlabelled"
-        return [
-            *(trial.id, arm, result, conditions.specimen, trial.operator, trial.label and trial.label.note),
-            *(trial.cause or None, "; ".join(_remarks(trial)) or None),
-            *(trial.stop, None if seconds is None else f"{seconds:.2f}", conditions.seed),
-            *(seal and seal.files.get(TICKS), seal and seal.files.get(VIDEO)),
-        ]
+def _trial_cells(workspace: Workspace, arm: str, trial: TrialEntry) -> dict[str, object]:
+    seconds = motion_s(workspace, trial)
+    digests = trial.seal.files if trial.seal else {}
+    return {
+        "Trial": trial.id,
+        "Arm": arm,
+        "Outcome": "assisted" if trial.assisted else trial.result or "unlabelled",
+        "Specimen": trial.arming.conditions.specimen,
+        "Operator": trial.operator,
+        "Note": trial.label and trial.label.note,
+        "Cause": trial.cause or None,
+        "Record": "; ".join(_remarks(trial)) or None,
+        "Stop": trial.stop,
+        "Duration (s)": None if seconds is None else f"{seconds:.2f}",
+        "Seed": trial.arming.conditions.seed,
+        "Ticks SHA-256": digests.get(TICKS),
+        "Video SHA-256": digests.get(VIDEO),
+    }
 
-    header = ["Trial", "Arm", "Outcome", "Specimen", "Operator", "Note", "Cause", "Record", "Stop"]
-    header += ["Duration (s)", "Seed"]
-    rows = [row(attempt.arm, trial) for attempt, trial in zip(cohort.attempts, cohort.trials, strict=True)]
+
+def _trial_table(workspace: Workspace, cohort: TrialCohort) -> Table:
+    pairs = zip(cohort.attempts, cohort.trials, strict=True)
+    cells = [_trial_cells(workspace, attempt.arm, trial) for attempt, trial in pairs]
+    rows = [list(row.values()) for row in cells]
     caption = f"All {len(rows)} trials, with their notes. The CSV has their digests too."
-    return Table(
-        "trials", caption, [*header, "Ticks SHA-256", "Video SHA-256"], rows, cohort.name, unprinted=2
-    )
+    return Table("trials", caption, list(cells[0]), rows, cohort.name, unprinted=2)
 
 
 def _pages(items: Sequence[str]) -> list[Sequence[str]]:
@@ -77,9 +85,8 @@ def _numbered(name: str, page: int) -> str:
 
 def _notes(workspace: Workspace, cohort: TrialCohort) -> list[str]:
     notes = list(KIND_NOTES[cohort.setting.kind])
-    if absent := sum(
-        bool(trial.lost) or not (workspace.trials / trial.id).exists() for trial in cohort.trials
-    ):
+    absent = sum(bool(trial.lost) or not (workspace.trials / trial.id).exists() for trial in cohort.trials)
+    if absent:
         notes.append(f"Recordings that are not in this workspace: {absent}. Their outcomes are the ledger's.")
     if cohort.setting.labeller == "judge":
         seeds = {
@@ -102,6 +109,8 @@ def _review_tables(ratings: RatingsByRater, cohort: TrialCohort) -> list[Table]:
 
 
 class Results:
+    """Makes the sections, with the digest of each cohort's table of trials beside every chart."""
+
     def __init__(self, record: Record) -> None:
         self._record = record
         self._anchors = {cohort.setting: f"cohort-{n}" for n, cohort in enumerate(record.cohorts, 1)}
@@ -152,7 +161,8 @@ class Results:
         tables = summaries.outcome_tables(cohort, [cohort.compare(*pair) for pair in pairs])
         if cohort.setting.protocol and pairs:
             tables.append(summaries.anytime_table({pair: cohort.compare_anytime(*pair) for pair in pairs}))
-        tables += [table for table in [assistance_table(cohort)] if table.rows]
+        if (assistance := assistance_table(cohort)).rows:
+            tables.append(assistance)
         tables += _review_tables(ratings, cohort)
         parts: list[Figure | Table] = [*self._charts(cohort), *(table.of(cohort.name) for table in tables)]
         notes = _notes(self._record.workspace, cohort)

@@ -96,6 +96,8 @@ def _shuffled(trials: Sequence[TrialEntry], rater: str, events: Sequence[Event])
 
 
 class Review:
+    """The videos that one rater has yet to finish with, and their ratings so far."""
+
     def __init__(self, workspace: Workspace, rater: str, selection: Selection, rule: str = "") -> None:
         """`rule` says what counts as success, in place of each scene's own words."""
         self.rater = tidy(rater)
