@@ -84,6 +84,16 @@ def test_each_kind_of_file_gives_the_same_triangles(tmp_path, kind):
     assert read_surface([tmp_path / f"box.{kind}"]).triangles == pytest.approx(mesh.triangles)
 
 
+@pytest.mark.parametrize("kind", reading.KINDS)
+def test_the_files_of_several_parts_name_them_and_a_whole_mesh_is_no_landmark(tmp_path, kind):
+    paths = [tmp_path / f"{name}.{kind}" for name in ("Rectum", "caecum")]
+    for path, x in zip(paths, (0, 9), strict=True):
+        trimesh.creation.box().apply_translation((x, 0, 0)).export(path)
+    landmarks = read_surface(paths).landmarks
+    assert {name.split()[0]: round(at[0]) for name, at in landmarks.items()} == {"rectum": 0, "caecum": 9}
+    assert read_surface(paths[:1]).landmarks == {}
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [

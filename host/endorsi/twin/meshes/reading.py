@@ -18,7 +18,7 @@ MAX_TRIANGLES = 3_000_000
 @dataclass(frozen=True)
 class Surface:
     triangles: Doubles  # [count, corner, xyz], in the files' own unit
-    landmarks: dict[str, Doubles]  # the middle of each part, by its name in lower case
+    landmarks: dict[str, Doubles]  # the middle of each of several parts, by its name in lower case
 
 
 def read_surface(paths: Sequence[Path]) -> Surface:
@@ -34,7 +34,9 @@ def read_surface(paths: Sequence[Path]) -> Surface:
             f"a mesh may have up to {MAX_TRIANGLES:,} triangles, and this has {len(triangles):,}. "
             "Decimate it first."
         )
-    return Surface(triangles, {name.lower(): corners.mean(axis=(0, 1)) for name, corners in parts})
+    # The name of a whole mesh says nothing of which end is which.
+    named = parts if len(parts) > 1 else []
+    return Surface(triangles, {name.lower(): corners.mean(axis=(0, 1)) for name, corners in named})
 
 
 def _read_parts(path: Path) -> list[tuple[str, Doubles]]:
@@ -58,4 +60,8 @@ def _read_parts(path: Path) -> list[tuple[str, Doubles]]:
         raise Refusal(f"{path} has no triangles. Export the surface as a mesh, not as points or lines.")
     if not all(np.isfinite(corners).all() for _, corners in parts):
         raise Refusal(f"{path} has coordinates that are not numbers. Export it again.")
+    if len(parts) == 1:
+        # An STL or PLY file has no name but its own.
+        name, corners = parts[0]
+        return [(f"{path.stem} {name}", corners)]
     return parts
