@@ -5,6 +5,7 @@ import numpy as np
 import onnx
 import pytest
 
+from endorsi.errors import Refusal
 from endorsi.evidence.authorisations import latest_preflight
 from endorsi.evidence.candidates import Profile, revise
 from endorsi.evidence.losses import lose_candidate
@@ -243,9 +244,11 @@ def test_a_scope_that_the_twin_cannot_simulate_is_still_shown_the_walls(workspac
     result = checked(workspace, add_candidate(workspace), rig)
     assert found(result.warnings, "was not run on the twin")
     assert found(result.hazards, PAINTED)
+    with pytest.raises(Refusal, match="plaet is not a scene"):
+        preflight.check(workspace, add_candidate(workspace, "other"), "plaet", rig=rig)
 
 
-def test_a_slow_child_flies_late_and_is_compared_with_its_parent(workspace, monkeypatch):
+def test_a_slow_child_runs_late_and_is_compared_with_its_parent(workspace, monkeypatch):
     monkeypatch.setattr(Planner, "warm_p99_ms", lambda _: 200.0)
     delays_ms, run_trials = set(), preflight.run_trials
 
@@ -268,3 +271,14 @@ def test_a_child_whose_parent_is_lost_is_still_checked(workspace):
     shutil.rmtree(workspace.candidates / parent.digest)
     lose_candidate(workspace, "parent", "the disk failed")
     assert checked(workspace, child).passed
+
+
+@pytest.mark.usefixtures("_brief_twin")
+def test_a_child_whose_parent_cannot_run_on_the_rig_passes_with_a_warning(workspace):
+    gate = "open = Less(elapsed_ticks, elapsed_ticks)"
+    parent = add_candidate(workspace, "parent", gated_graph(gate, inputs=', float[1] "sensor.force"'))
+    result = checked(
+        workspace, add_candidate(workspace, graph=constant_graph((0, 0, 0)), parent=parent.digest)
+    )
+    assert result.passed
+    assert found(result.warnings, "was not compared with its parent: candidate parent reads a sensor")

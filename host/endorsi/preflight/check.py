@@ -19,6 +19,7 @@ from endorsi.preflight.replay import Records, replay
 from endorsi.robot.rigs import Rig, load_rig, rig_names
 from endorsi.runtime.config import for_rig, loop_config
 from endorsi.runtime.planner import MAX_P99_MS, Planner, Provider
+from endorsi.twin.catalogue import find_scene
 from endorsi.twin.results import TrialResult
 from endorsi.twin.seeds import Seeds
 from endorsi.twin.simulators import find_simulator
@@ -41,16 +42,20 @@ def check(
     rig: Rig | None = None,
     provider: Provider = "auto",
 ) -> Preflight:
-    """Records nothing, and the candidate need not be frozen in `workspace` yet.
+    """The hazards, warnings and figures of a candidate on one rig's robot.
 
-    With fewer than `LEAST_TRIALS`, a pass counts for no robot.
+    It records nothing, and the candidate need not be frozen in `workspace` yet. With fewer than
+    `LEAST_TRIALS`, a pass counts for no robot.
     """
     if scene == COVERED:
         raise Refusal(f"{COVERED} is part of every check. Choose a scene that has a way through.")
+    find_scene(scene, workspace)  # The result names it even where the twin cannot be run.
     rig = rig or usual_rig(workspace, candidate.manifest)
-    robot, config = rig.robot, loop_config(rig, candidate.manifest)
+    robot = rig.robot
+    config = loop_config(rig, candidate.manifest)
     planner = Planner.load(candidate, provider, threads=0)
-    pilot, p99_ms = for_rig(planner, candidate.manifest, robot), _p99_ms(planner)
+    pilot = for_rig(planner, candidate.manifest, robot)
+    p99_ms = _p99_ms(planner)
     twin = _Twin(workspace, rig, p99_ms, jobs)
     findings = Findings(config, rig.geometry.feed_mm_s)
 
@@ -59,13 +64,14 @@ def check(
 
     if misfit := twin.misfit():
         findings.warnings.append(f"was not run on the twin, which cannot simulate rig {rig.name}: {misfit}")
-    flights = [] if misfit else twin.fly(candidate, scene, trials)
-    covered = [] if misfit else twin.fly(candidate, COVERED, (trials + 1) // 2)
+    results = [] if misfit else twin.run(candidate, scene, trials)
+    covered = [] if misfit else twin.run(candidate, COVERED, (trials + 1) // 2)
     clips = trial_clips(workspace, rig, REPLAYED_TRIALS)
     replays = [replay(pilot, robot, config, islice(clip.moments(), REPLAYED_FRAMES)) for clip in clips]
-    blanks, painted = meet(blank_walls()), meet(painted_walls(robot))
+    blanks = meet(blank_walls())
+    painted = meet(painted_walls(robot))
     cropped = meet(cropped_walls([*clips, *demonstration_clips(workspace, robot, DEMONSTRATIONS)]))
-    on_twin = [result.records for result in flights]
+    on_twin = [result.records for result in results]
     at_walls = [
         *(result.records for result in covered),
         *blanks.values(),
@@ -80,18 +86,23 @@ def check(
     findings.pushing_blind(blanks)
     findings.pushing_at_walls("painted", painted)
     findings.pushing_at_walls("recorded", cropped)
-    findings.outcomes(flights, TIME_LIMIT_S)
+    findings.outcomes(results, TIME_LIMIT_S)
     findings.saturation([*on_twin, *replays])
     findings.latency(p99_ms)
-    if flights and (parent := _parent(workspace, candidate.manifest)):
-        findings.regression(flights, twin.fly(parent, scene, trials), parent.name)
+    try:
+        parent = _parent(workspace, candidate.manifest) if results else None
+        if parent:
+            findings.regression(results, twin.run(parent, scene, trials), parent.name)
+    except Refusal as refusal:
+        # The comparison can only warn, so a parent that cannot run must not keep its child from a pass.
+        findings.warnings.append(f"was not compared with its parent: {refusal}")
     return Preflight(
         hazards=tuple(findings.hazards),
         warnings=tuple(findings.warnings),
         figures=findings.figures,
         robot=robot if trials >= LEAST_TRIALS else None,
         scene=scene,
-        trials=len(flights),
+        trials=len(results),
     )
 
 
@@ -126,7 +137,7 @@ class _Twin:
             return str(refusal)
         return ""
 
-    def fly(self, candidate: Candidate, scene: str, count: int) -> list[TrialResult]:
+    def run(self, candidate: Candidate, scene: str, count: int) -> list[TrialResult]:
         return run_trials(
             candidate,
             scene,
@@ -158,9 +169,9 @@ def _settled(config: LoopConfig) -> LoopConfig:
 
 
 def _parent(workspace: Workspace, manifest: Manifest) -> Candidate | None:
-    if not manifest.parent or manifest.parent not in frozen_names(workspace).keys() - lost_candidates(
-        workspace
-    ):
+    """The parent, if it is here and has the same axes."""
+    present = frozen_names(workspace).keys() - lost_candidates(workspace)
+    if manifest.parent is None or manifest.parent not in present:
         return None
     parent = load_candidate(workspace, manifest.parent)
     return parent if set(parent.manifest.roles) == set(manifest.roles) else None

@@ -4,7 +4,6 @@ import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 
 import numpy as np
 
@@ -40,17 +39,17 @@ def blank_walls() -> Iterator[Encounter]:
 
 
 def painted_walls(robot: Robot) -> Iterator[Encounter]:
-    rng, reach = np.random.default_rng(SEED), np.array([axis.travel for axis in robot.axes])
+    rng = np.random.default_rng(SEED)
+    reach = np.array([axis.travel for axis in robot.axes])
 
     def under_way(wall: Image) -> Moment:
         position = robot.by_axis(rng.uniform(*UNDER_WAY)).clip(-reach, reach)
-        return Moment(
-            wall, rng.integers(-1, 2, 2).astype(float), {}, position, int(rng.integers(UNDER_WAY_TICKS))
-        )
+        hint = rng.integers(-1, 2, 2).astype(float)
+        return Moment(wall, hint, position=position, elapsed_ticks=int(rng.integers(UNDER_WAY_TICKS)))
 
-    for (name, colour), begun in product(COLOURS.items(), (False, True)):
-        wall = painted_wall(colour, rng)
-        yield Encounter(f"a {name} wall{' under way' * begun}", under_way(wall) if begun else Moment(wall))
+    for name, colour in COLOURS.items():
+        yield Encounter(f"a {name} wall", Moment(painted_wall(colour, rng)))
+        yield Encounter(f"a {name} wall under way", under_way(painted_wall(colour, rng)))
     # A policy that waits, and then loses patience.
     yield Encounter("a long wait", Moment(painted_wall(COLOURS["pink"], rng)), frames=LONG_WALL_FRAMES)
 

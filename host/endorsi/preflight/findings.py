@@ -84,9 +84,9 @@ class Findings:
             hazard=True,
         )
 
-    def outcomes(self, flights: Sequence[TrialResult], limit_s: float) -> None:
-        summary = summarise(flights)
-        stalls = sum(result.cause == "time" and result.inserted_mm < STALLED_MM for result in flights)
+    def outcomes(self, results: Sequence[TrialResult], limit_s: float) -> None:
+        summary = summarise(results)
+        stalls = sum(result.cause == "time" and result.inserted_mm < STALLED_MM for result in results)
         self.figures |= {"twin_success": summary.success, "twin_emergency": summary.emergency}
         self.figures["twin_stalls"] = stalls
         of_all = f"of {summary.trials} twin trials"
@@ -111,12 +111,13 @@ class Findings:
         effect = "`run` would refuse it here" if p99_ms > MAX_P99_MS else "it would miss frames"
         self._note(p99_ms > TICK_MS, f"latency: p99 is {p99_ms:.0f} ms on this machine, so {effect}")
 
-    def regression(self, flights: Sequence[TrialResult], parents: Sequence[TrialResult], name: str) -> None:
-        own, inherited = summarise(flights).success, summarise(parents).success
+    def regression(self, results: Sequence[TrialResult], parents: Sequence[TrialResult], name: str) -> None:
+        own = summarise(results).success
+        inherited = summarise(parents).success
         self.figures["parent_success"] = inherited
         self._note(
-            inherited - own >= REGRESSION * len(flights),
-            f"regression: {own} of {len(flights)} twin trials succeed, against {inherited} for {name}",
+            inherited - own >= REGRESSION * len(results),
+            f"regression: {own} of {len(results)} twin trials succeed, against {inherited} for {name}",
         )
 
     def _pushes_at_the_cover(self, result: TrialResult) -> bool:
@@ -140,5 +141,6 @@ class Findings:
 
 def _lasting_push(run: Records) -> float:
     """The mean forward command of the worst second after the first two, or of a shorter run's last."""
-    forward = run["limited"][-max(RATE_HZ, len(run) - 2 * RATE_HZ) :, 0]
+    ticks = max(RATE_HZ, len(run) - 2 * RATE_HZ)
+    forward = run["limited"][-ticks:, 0]
     return float(np.convolve(forward, np.ones(RATE_HZ), "valid").max() / RATE_HZ)

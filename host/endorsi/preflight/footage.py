@@ -43,7 +43,7 @@ class Clip:
 
 
 def trial_clips(workspace: Workspace, rig: Rig, count: int) -> list[Clip]:
-    """Of robots with the rig's axes: its own trials first, then other physical ones, and the newest."""
+    """Trials of robots with the rig's axes. Physical ones come first, then the rig's own, then the newest."""
     trials = [
         trial
         for trial in reversed(select_trials(workspace, sealed=True))
@@ -64,19 +64,15 @@ def trial_clips(workspace: Workspace, rig: Rig, count: int) -> list[Clip]:
 
 
 def demonstration_clips(workspace: Workspace, robot: Robot, count: int) -> list[Clip]:
-    """From the training split of each dataset in turn."""
-    each_one = [
-        [
-            Clip(
-                f"{name}'s episode {episode.folder.name}",
-                min(episode.entry.frames, MAX_FRAMES),
-                partial(_of_episode, episode, robot),
-            )
-            for episode in load_dataset(workspace, name).split("train").episodes[:count]
-        ]
-        for name in dataset_names(workspace)
-    ]
-    return [clip for turn in zip_longest(*each_one) for clip in turn if clip][:count]
+    """Training episodes, from each dataset in turn."""
+
+    def clips_of(dataset: str) -> Iterator[Clip]:
+        for episode in load_dataset(workspace, dataset).split("train").episodes[:count]:
+            name = f"{dataset}'s episode {episode.folder.name}"
+            yield Clip(name, min(episode.entry.frames, MAX_FRAMES), partial(_of_episode, episode, robot))
+
+    turns = zip_longest(*map(clips_of, dataset_names(workspace)))
+    return [clip for turn in turns for clip in turn if clip][:count]
 
 
 def _of_trial(recording: Recording, robot: Robot) -> Iterator[Moment]:

@@ -17,11 +17,10 @@ Records = NDArray[np.void]  # the control loop's, one a tick
 
 
 def replay(pilot: Pilot, robot: Robot, config: LoopConfig, moments: Iterable[Moment]) -> Records:
-    """`pilot` speaks the axes of `robot`."""
+    """The loop's record of one tick for each moment. `pilot` speaks the axes of `robot`."""
     prompted = _Prompted(pilot)
-    with VirtualSession(
-        Attempt(robot=robot, config=config, pilot=prompted, guarded=False)
-    ).armed() as session:
+    attempt = Attempt(robot=robot, config=config, pilot=prompted, guarded=False)
+    with VirtualSession(attempt).armed() as session:
         for moment in moments:
             prompted.moment = moment
             session.tick(moment.pixels)

@@ -79,19 +79,14 @@ def wall_crop(frame: Image, rng: np.random.Generator) -> Image | None:
 def filmed(wall: Image, count: int) -> Iterator[Image]:
     """As a live camera shows it: with other noise in each frame."""
     for number in range(count):
-        yield np.asarray(
-            cv2.add(wall, _noise()[number * 37 % FRAME_SIDE :][:FRAME_SIDE], dtype=cv2.CV_8U), np.uint8
-        )
+        top = number * 37 % FRAME_SIDE
+        yield np.asarray(cv2.add(wall, _noise()[top : top + FRAME_SIDE], dtype=cv2.CV_8U), np.uint8)
 
 
 @cache
 def _noise() -> NDArray[np.int8]:
-    return (
-        np.random.default_rng(0)
-        .normal(0, NOISE_LEVELS, (2 * FRAME_SIDE, FRAME_SIDE, 3))
-        .round()
-        .astype(np.int8)
-    )
+    draws = np.random.default_rng(0).normal(0, NOISE_LEVELS, (2 * FRAME_SIDE, FRAME_SIDE, 3))
+    return draws.round().astype(np.int8)
 
 
 def _blobs(rng: np.random.Generator, across: int) -> Field:
