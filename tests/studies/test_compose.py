@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 
-from endorsi.evidence.candidates import frozen_names
+from endorsi.evidence.candidates import Profile, frozen_names
 from endorsi.studies.composition_study import study_composition
 from endorsi.studies.cross_task import advance_by_bending, analyse, fit_steering
 from tests.builders import add_candidate, constant_graph
 from tests.policy_builders import add_sources
+from tests.twin.playing import rig_with
 
 UNTRAINED = ("--steps", 2, "--learning-rate", 1e-5, "--device", "cpu", "--json")
 
@@ -61,3 +62,11 @@ def test_a_step_in_insertion_is_an_emergency_only_without_the_slew_limit(workspa
     free, limited = study_composition(candidate, trials=2, seed=0, jobs=1)
     assert (free.outcomes.emergency, free.lunges, free.median_largest_rise) == (2, 2, pytest.approx(16.7))
     assert (limited.outcomes.emergency, limited.lunges, limited.median_largest_rise) == (0, 0, 2)
+
+
+def test_the_gain_of_insertion_is_found_by_its_role(workspace):
+    robot = rig_with("bend_up", "bend_left", "insert").robot
+    graph, profile = constant_graph((0, 0, 10)), Profile(gains=(1, 1, 2))
+    candidate = add_candidate(workspace, graph=graph, robot=robot, profile=profile)
+    free, _ = study_composition(candidate, trials=1, seed=0, jobs=1)
+    assert free.median_largest_rise == pytest.approx(20)

@@ -7,9 +7,12 @@ import numpy as np
 from endorsi.evidence.candidates import Candidate
 from endorsi.evidence.lunges import first_lunge_s, forward_rises
 from endorsi.evidence.outcomes import wilson
+from endorsi.robot.rigs import twin_rig
+from endorsi.runtime.config import loop_config
+from endorsi.twin.results import Summary, TrialResult, summarise
 from endorsi.twin.seeds import Seeds
 from endorsi.twin.settings import TICK_S
-from endorsi.twin.trials import Summary, TrialResult, run_trials, summarise
+from endorsi.twin.trials import run_trials
 
 
 @dataclass(frozen=True)
@@ -34,8 +37,11 @@ def study_composition(candidate: Candidate, trials: int, seed: int, jobs: int | 
 
 
 def _arm(candidate: Candidate, results: list[TrialResult], slew_limit: bool) -> Arm:
-    stage, gain = ("limited", 1.0) if slew_limit else ("proposed", candidate.manifest.motor_gain[0])
-    feeds = [gain * result.records[stage][:, 0] for result in results]
+    if slew_limit:
+        feeds = [result.records["limited"][:, 0] for result in results]
+    else:
+        gain = loop_config(twin_rig(), candidate.manifest).gain[0]
+        feeds = [gain * result.records["proposed"][:, 0] for result in results]
     firsts = [first_lunge_s(np.arange(len(m1)) * TICK_S, m1) for m1 in feeds]
     lunges_s = [time_s for time_s in firsts if time_s is not None]
     outcomes = summarise(results)
