@@ -42,7 +42,7 @@ def test_a_seed_gives_the_same_trial_in_any_process_and_any_batch():
     shared = run_trials("ibvs-tuned", "plate", Seeds("tuning", 3, 4), jobs=2)
     assert shared[2:] == alone
     assert np.array_equal(shared[3].records, alone[1].records)
-    assert len({result.miss_mm for result in shared}) == 4
+    assert len({result.measures["miss_mm"] for result in shared}) == 4
 
 
 def test_commands_pass_through_the_real_limiter(workspace):
@@ -108,6 +108,10 @@ def test_what_must_not_be_recorded_is_refused(workspace):
         run_trials(candidate, "plate", Seeds("evaluation", 0, 1), record=workspace)
     with pytest.raises(Refusal, match="slew limit"):
         run_trials(candidate, "plate", ONE, record=workspace, slew_limit=False)
+    with pytest.raises(Refusal, match="the operator drives throughout"):
+        run_trials("teleop", "plate", ONE, {"operator": "absent"}, record=workspace)
+    with pytest.raises(Refusal, match="steady is not built in"):
+        run_trials("steady", "plate", ONE, record=workspace)
     assert list_trials(workspace) == []
 
 

@@ -31,11 +31,6 @@ class TrialResult:
         return self.measures.get("least_clearance_mm", math.nan)
 
     @property
-    def miss_mm(self) -> float:
-        """Sideways, from the tip to the centre of the way on, at the end."""
-        return self.measures.get("miss_mm", math.nan)
-
-    @property
     def inserted_mm(self) -> float:
         return self.measures.get("inserted_mm", math.nan)
 

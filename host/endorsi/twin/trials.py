@@ -27,7 +27,7 @@ from endorsi.runtime.sensors import Sensors
 from endorsi.runtime.virtual import VirtualSession
 from endorsi.twin.policies import BUILT_INS, SCRIPTS, Contender, is_huge, manifest_of, pilot_maker
 from endorsi.twin.results import Summary as Summary
-from endorsi.twin.results import TrialResult as TrialResult
+from endorsi.twin.results import TrialResult
 from endorsi.twin.results import summarise as summarise
 from endorsi.twin.seeds import Seeds
 from endorsi.twin.simulators import Settings, Simulator, find_simulator
@@ -57,9 +57,14 @@ def run_trials(
     and a lab's own scenes. With `record`, each trial uses one authorised attempt, and is labelled by the
     judge and sealed. Without `slew_limit`, the scope is fed as the policy proposes, which no board allows.
     """
-    policy = BUILT_INS[policy] if isinstance(policy, str) else policy
+    if isinstance(policy, str):
+        if policy not in BUILT_INS:
+            raise Refusal(f"{policy} is not built in. Give a candidate, or one of {', '.join(BUILT_INS)}.")
+        policy = BUILT_INS[policy]
     settings = ({"operator": "drives"} if policy == TELEOP else {}) | dict(settings or {})
     simulator = find_simulator(rig, scene, settings, workspace or record)
+    if policy == TELEOP and simulator.kind == "twin" and settings["operator"] != "drives":
+        raise Refusal("with `teleop`, the operator drives throughout. Leave out the setting `operator`.")
     manifest = manifest_of(policy, simulator.rig.robot)
     config = loop_config(simulator.rig, manifest, by_hand=policy == TELEOP)
     if not slew_limit and (record or config.smoothing_s or config.bias[0]):
@@ -68,7 +73,8 @@ def run_trials(
         )
     if record:
         # Only a record that is kept apart from the lab's may hold the twin's trials under a lent scope.
-        if not (simulator.rig.is_twin or simulator.rig.env) and (workspace or record).root == record.root:
+        is_lent = not (simulator.rig.is_twin or simulator.rig.env)
+        if is_lent and (workspace or record).root == record.root:
             raise Refusal(f"trials on the twin cannot be recorded as those of rig {simulator.rig.name}.")
         check_recordable(record, policy, simulator.rig, seeds.count)
         if seeds.stream == "evaluation":
@@ -125,12 +131,9 @@ class _Batch:
             return results
 
     def _attempt(self, simulation: Simulation, first: Step, pilot: Pilot | None, seed: int) -> TrialResult:
-        rig, writer, sensors = simulation.rig, None, Sensors(simulation.rig.sensors)
-        if rig.env:
-            _check_readings(sensors, first)
-        else:
-            # The twin gives only some of the sensors that a lab's rig may have.
-            sensors.use({name: channel for name, channel in rig.sensors.items() if name in first.readings})
+        rig = simulation.rig
+        sensors = _sensors_of(rig, first)
+        writer = None
         if self.record:
             check_free_space(self.record)
             candidate = self.policy if isinstance(self.policy, Candidate) else None
@@ -176,10 +179,8 @@ class _Batch:
             session.runner.controls.follow(step.hands, step.hint)
             output = session.tick(step.pixels, step.readings)
             if not self.slew_limit:
-                fed, most = (
-                    self.config.gain[0] * session.records[-1]["proposed"][0, 0],
-                    self.config.max_command[0],
-                )
+                fed = self.config.gain[0] * session.records[-1]["proposed"][0, 0]
+                most = self.config.max_command[0]
                 output[simulation.rig.robot.index("insert")] = np.clip(fed, -most, most)
             step = simulation.step(output)
             if step.verdict:
@@ -190,6 +191,9 @@ class _Batch:
         return step, Label(outcome="F", by="judge", cause="time")
 
 
-def _check_readings(sensors: Sensors, first: Step) -> None:
-    if missing := [name for name in sensors.channels if name not in first.readings]:
+def _sensors_of(rig: Rig, first: Step) -> Sensors:
+    """A `gym` rig's environment must give all of its sensors. The twin has only some that a lab's rig may."""
+    missing = [name for name in rig.sensors if name not in first.readings]
+    if missing and rig.env:
         raise Refusal(f'the rig has a sensor {missing[0]}, and `reset` gave none in info["sensors"].')
+    return Sensors({name: channel for name, channel in rig.sensors.items() if name not in missing})
