@@ -67,7 +67,7 @@ def test_a_print_appears_where_the_lens_projects_it():
     picture = np.full((512, 512, 3), 255, np.uint8)
     picture[226:238, 290:302] = (255, 0, 0)  # 20 mm right of the opening and 12 above it
     anatomy = panel(replace(draw_panel(np.random.default_rng(1)), picture=picture))
-    scope = Endoscope(replace(draw_look(np.random.default_rng(2), "bench")), 200, np.random.default_rng(0))
+    scope = Endoscope(draw_look(np.random.default_rng(2), "bench"), 200, np.random.default_rng(0))
     frame = scope.capture(anatomy, anatomy.entry)[0].astype(int)
     rows, columns = np.nonzero(frame[..., 0] > 1.5 * frame[..., 1] + 30)
     expected = 99.5 + 100 * scope.project(anatomy.entry.seen((20, -12, 0)))

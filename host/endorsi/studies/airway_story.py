@@ -11,6 +11,7 @@ from endorsi.evidence.recordings import open_recording
 from endorsi.evidence.selection import select_trials
 from endorsi.evidence.trials import TELEOP, TrialEntry
 from endorsi.evidence.video import Image
+from endorsi.evidence.workspace import Workspace
 from endorsi.runtime.sensors import Values
 from endorsi.studies.twin_lineage import TwinLineage
 from endorsi.training.overlay import overlaid
@@ -27,18 +28,21 @@ SPECIMENS = 6  # the drive is in the first
 def tell(lineage: TwinLineage) -> list[Candidate]:
     """The two generations, each with a trial in every specimen. It carries on from an interrupted run."""
     _record(lineage, None, 0, "drives")
-    generations: list[Candidate] = []
-    for name, operator in (("airway1", "rescues"), ("airway2", "absent")):
-        generations.append(lineage.evolved(generations[-1] if generations else None, "hindsight", name))
-        for specimen in range(min(SPECIMENS, lineage.sizes.trials)):
-            _record(lineage, generations[-1], specimen, operator)
-    return generations
+    specimens = range(min(SPECIMENS, lineage.sizes.trials))
+    first = lineage.evolved(None, "hindsight", "airway1")
+    for specimen in specimens:
+        _record(lineage, first, specimen, "rescues")
+    second = lineage.evolved(first, "hindsight", "airway2")
+    for specimen in specimens:
+        _record(lineage, second, specimen, "absent")
+    return [first, second]
 
 
 def _record(lineage: TwinLineage, candidate: Candidate | None, specimen: int, operator: str) -> None:
-    workspace, rig = lineage.workspace, rig_for(SCENE, None)
+    workspace, rig = lineage.workspace, rig_for(SCENE)
     settings = {"specimen": specimen, "target": TARGET, "operator": operator}
-    who, scene = candidate.name if candidate else TELEOP, describe_scene(SCENE, settings)
+    who = candidate.name if candidate else TELEOP
+    scene = describe_scene(SCENE, settings)
     if any(trial.outcome for trial in select_trials(workspace, candidate=who, scene=scene)):
         return
     if candidate and not attempts_left(workspace, candidate, rig):
@@ -48,9 +52,10 @@ def _record(lineage: TwinLineage, candidate: Candidate | None, specimen: int, op
     run_trials(candidate or TELEOP, SCENE, seeds, settings, record=workspace, jobs=1, time_limit_s=limit_s)
 
 
-def film(lineage: TwinLineage, trial: TrialEntry) -> Path:
+def film(workspace: Workspace, trial: TrialEntry) -> Path:
     """The trial's video, with the commands drawn on it."""
-    path, recording = lineage.workspace.root / VIDEO, open_recording(lineage.workspace, trial.id)
+    path = workspace.root / VIDEO
+    recording = open_recording(workspace, trial.id)
     ticks = recording.ticks
     rows = np.searchsorted(ticks["time_s"], recording.frame_times_s).clip(max=len(ticks) - 1)
     frames: Iterator[tuple[Image, Values]] = zip(recording.frames(), ticks["limited"][rows], strict=True)

@@ -1,5 +1,6 @@
 """One row of a study: a policy on a scene of the twin. Its trials are run once and kept."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -80,22 +81,22 @@ class Evaluator:
         variants: Sequence[Mapping[str, float]] = ({},),
         profile: str | None = None,
     ) -> Arm:
-        """`variants` are settings of the twin, which share the arm's trials equally."""
+        """A policy's row. `variants` are settings of the twin, which share its trials equally."""
         if isinstance(policy, Candidate) and profile:
             policy = _under(policy, profile)
-        each = -(-self.trials // len(variants))
-        groups, cut = [], []
+        each = math.ceil(self.trials / len(variants))
+        groups, timed_out = [], []
         for number, settings in enumerate(variants):
             seeds = Seeds("evaluation", self.seed, each, number * each)
-            groups.append(self._endings(policy, scene, settings, seeds, self.time_limit_s))
-            cut += [
-                (settings, seeds.first + n) for n, ending in enumerate(groups[-1]) if ending.cause == "time"
-            ]
+            group = self._endings(policy, scene, settings, seeds, self.time_limit_s)
+            groups.append(group)
+            for trial, ending in enumerate(group, seeds.first):
+                if ending.cause == "time":
+                    timed_out.append((settings, replace(seeds, count=1, first=trial)))
+        follow_ups = min(FOLLOWED_UP, self.trials // 10) if self.time_limit_s < TIME_LIMIT_S else 0
         late = [
-            self._endings(policy, scene, settings, Seeds("evaluation", self.seed, 1, first), TIME_LIMIT_S)[0]
-            for settings, first in cut[
-                : min(FOLLOWED_UP, self.trials // 10) * (self.time_limit_s < TIME_LIMIT_S)
-            ]
+            self._endings(policy, scene, settings, seeds, TIME_LIMIT_S)[0]
+            for settings, seeds in timed_out[:follow_ups]
         ]
         endings = [ending for group in groups for ending in group]
         success_s = [ending.duration_s for ending in endings if ending.outcome == "S"]
@@ -138,16 +139,12 @@ class Evaluator:
             if isinstance(policy, Candidate)
             else repr(BUILT_INS[policy])
         )
-        path = (
-            self.workspace.root
-            / FOLDER
-            / f"{digest_value([TWIN_VERSION, who, scene, settings, seeds, limit_s])[:24]}.json"
-        )
+        key = digest_value([TWIN_VERSION, who, scene, settings, seeds, limit_s])
+        path = self.workspace.root / FOLDER / f"{key[:24]}.json"
         if not path.exists():
             results = run_trials(policy, scene, seeds, settings, jobs=self.jobs, time_limit_s=limit_s)
-            write_whole(
-                path, msgspec.json.encode([Ending(r.outcome, r.cause, r.duration_s) for r in results])
-            )
+            endings = [Ending(result.outcome, result.cause, result.duration_s) for result in results]
+            write_whole(path, msgspec.json.encode(endings))
         return read_json(path, list[Ending])
 
 

@@ -46,7 +46,7 @@ class CrossTask(msgspec.Struct, frozen=True):
 
 
 def analyse(tracking: Dataset, navigation: Dataset) -> CrossTask:
-    """From the training splits alone."""
+    """The three claims, tested on the training splits alone."""
     route = navigation.split("train")
     steered = _paper_commands(navigation)
     return CrossTask(
@@ -101,9 +101,8 @@ def _dark_centroids(split: Split) -> NDArray[np.float64]:
     rank = int(DARK_SHARE * len(places))
     centroids = []
     for start in range(0, len(frames), 512):
-        grey = frames[start : start + 512].reshape(-1, len(places), 3).astype(np.float32) @ np.ones(
-            3, np.float32
-        )
+        pixels = frames[start : start + 512].reshape(-1, len(places), 3)
+        grey = pixels.astype(np.float32) @ np.ones(3, np.float32)
         dark = grey <= np.partition(grey, rank, axis=1)[:, rank, None]
         centroids.append(dark @ places / dark.sum(1, keepdims=True))
     return np.concatenate(centroids)

@@ -38,14 +38,14 @@ class Generation:
 
 
 @dataclass(frozen=True)
-class Shown:
+class DemoResult:
     airway: list[Generation]
     generations: list[Generation]  # the paper's, on the plate
     video: Path
     report: Path
 
 
-def run_demo(folder: Path, demo: Demo, jobs: int | None = None) -> Shown:
+def run_demo(folder: Path, demo: Demo, jobs: int | None = None) -> DemoResult:
     workspace = _open(folder, demo)
     lineage = TwinLineage(workspace=workspace, operator=OPERATOR, sizes=demo, seed=demo.seed, jobs=jobs)
     candidate = lineage.gen1("gen1")
@@ -60,7 +60,8 @@ def run_demo(folder: Path, demo: Demo, jobs: int | None = None) -> Shown:
     for candidate in airway_story.tell(lineage):
         trials = select_trials(workspace, candidate=candidate.digest, counting=True)
         airway.append(_counted(candidate, trials))
-    return Shown(airway, generations, airway_story.film(lineage, trials[-1]), write_report(workspace))
+    video = airway_story.film(workspace, trials[-1])  # the last trial of the last generation
+    return DemoResult(airway, generations, video, write_report(workspace))
 
 
 def _counted(candidate: Candidate, trials: list[TrialEntry]) -> Generation:

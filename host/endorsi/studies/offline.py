@@ -18,7 +18,7 @@ from endorsi.evidence.files import new_folder, write_whole
 from endorsi.evidence.lessons import LOSSES_FILE
 from endorsi.evidence.splits import Split
 from endorsi.evidence.workspace import Workspace
-from endorsi.studies.offline_tables import Arm, Selection, Task, ensembled, select, tabulate
+from endorsi.studies.offline_tables import CommandsBySeed, Selection, Task, ensembled, select, tabulate
 from endorsi.training.choices import ENSEMBLED, Choice
 from endorsi.training.cloning import Cloning
 from endorsi.training.demonstrations import joint_scale, predict_chunks
@@ -117,21 +117,18 @@ def study_offline(
             split.frames(run.plan.spec.side_px)
     run_jobs([run.train for run in untrained], cluster, device, root / "slurm", "Training")
 
-    tasks = [(dataset, [run for run in runs if run.dataset is dataset]) for dataset in datasets]
-    selections = [_select(workspace, dataset, own, stride) for dataset, own in tasks]
-    tests = [read_test_split(workspace, dataset, "study offline") for dataset in datasets]
-    jobs = [partial(_predict_test, own, test) for (_, own), test in zip(tasks, tests, strict=True)]
-    run_jobs(jobs, cluster, device, root / "slurm", "Testing")
-    return [
-        tabulate(
-            dataset,
-            selection,
-            _arms(own, test, "test", selection.ensemble_k),
-            test,
-            scored_steps(test, stride),
-        )
-        for (dataset, own), selection, test in zip(tasks, selections, tests, strict=True)
+    groups = [[run for run in runs if run.dataset is dataset] for dataset in datasets]
+    selections = [
+        _select(workspace, dataset, own, stride) for dataset, own in zip(datasets, groups, strict=True)
     ]
+    tests = [read_test_split(workspace, dataset, "study offline") for dataset in datasets]
+    jobs = [partial(_predict_test, own, test) for own, test in zip(groups, tests, strict=True)]
+    run_jobs(jobs, cluster, device, root / "slurm", "Testing")
+    tasks = []
+    for dataset, own, selection, test in zip(datasets, groups, selections, tests, strict=True):
+        arms = _arms(own, test, "test", selection.ensemble_k)
+        tasks.append(tabulate(dataset, selection, arms, test, scored_steps(test, stride)))
+    return tasks
 
 
 def _plan(dataset: Dataset, choice: Choice) -> Preset:
@@ -153,9 +150,9 @@ def _select(workspace: Workspace, dataset: Dataset, runs: Sequence[Run], stride:
     return selection
 
 
-def _arms(runs: Sequence[Run], split: Split, split_name: str, ensemble_k: float) -> dict[str, Arm]:
+def _arms(runs: Sequence[Run], split: Split, split_name: str, ensemble_k: float) -> dict[str, CommandsBySeed]:
     """Each policy's commands at the scored steps, for each seed."""
-    arms: dict[str, Arm] = {}
+    arms: dict[str, CommandsBySeed] = {}
     for run in runs:
         chunks, steps = run.chunks(split_name), scored_steps(split, run.stride)
         if run.plan.spec.kind == "v2":

@@ -26,7 +26,7 @@ REFERENCE = "cnn-bc"
 HOLD_STILL, MEAN_ACTION = "hold-still", "mean-action"
 
 # A policy's commands at the scored steps, once for each training seed.
-Arm = list[Commands]
+CommandsBySeed = list[Commands]
 
 
 class Selection(msgspec.Struct, frozen=True):
@@ -77,7 +77,9 @@ def copy_previous(split: Split) -> Commands:
     return previous[sources.searchsorted(np.arange(len(split)), "right") - 1]
 
 
-def select(arms_by_k: Mapping[float, Mapping[str, Arm]], validation: Split, steps: Steps) -> Selection:
+def select(
+    arms_by_k: Mapping[float, Mapping[str, CommandsBySeed]], validation: Split, steps: Steps
+) -> Selection:
     recorded = validation.actions[steps]
     maes = {
         k: {name: float(np.mean([score(run, recorded).mae for run in arm])) for name, arm in arms.items()}
@@ -88,10 +90,10 @@ def select(arms_by_k: Mapping[float, Mapping[str, Arm]], validation: Split, step
 
 
 def tabulate(
-    dataset: Dataset, selection: Selection, arms: Mapping[str, Arm], test: Split, steps: Steps
+    dataset: Dataset, selection: Selection, arms: Mapping[str, CommandsBySeed], test: Split, steps: Steps
 ) -> Task:
     recorded = test.actions[steps]
-    diagnostics: dict[str, Arm] = {
+    diagnostics: dict[str, CommandsBySeed] = {
         HOLD_STILL: [np.zeros_like(recorded)],
         MEAN_ACTION: [np.broadcast_to(dataset.split("train").actions.mean(axis=0), recorded.shape)],
         COPY_PREVIOUS: [copy_previous(test)[steps]],
@@ -104,6 +106,7 @@ def tabulate(
     for name, arm in {**arms, **diagnostics}.items():
         scores = [score(run, recorded) for run in arm]
         signs = [each.sign_accuracy for each in scores if each.sign_accuracy is not None]
+        paired = paired_bootstrap(per_episode[name], per_episode[REFERENCE]) if name in comparable else None
         rows.append(
             Row(
                 policy=name,
@@ -114,9 +117,7 @@ def tabulate(
                 sign_accuracy=float(np.mean(signs)) if signs else None,
                 seed_maes=[each.mae for each in scores],
                 axes=score_axes(np.concatenate(arm), np.tile(recorded, (len(arm), 1)), dataset),
-                versus_reference=paired_bootstrap(per_episode[name], per_episode[REFERENCE])
-                if name in comparable
-                else None,
+                versus_reference=paired,
             )
         )
     return Task(dataset.name, selection.selected, selection.ensemble_k, len(test.episodes), len(steps), rows)

@@ -62,6 +62,7 @@ class TwinLineage:
         return self._frozen(name) or freeze(self.workspace, manifest, candidate.paths())
 
     def child(self, parent: Candidate, recipe: str, name: str) -> Candidate:
+        """Runs the parent's trials on the plate, and evolves it from them."""
         if not self._frozen(name):
             self.attempts(parent)
         return self.evolved(parent, recipe, name, self._scene)
@@ -69,7 +70,7 @@ class TwinLineage:
     def evolved(
         self, parent: Candidate | None, recipe: str, name: str, scene: str | None = None
     ) -> Candidate:
-        """Where the recipe finds nothing better, the parent serves for another generation."""
+        """The child of the trials so far, or the parent again if the recipe finds nothing better."""
         if frozen := self._frozen(name):
             return frozen
         options = Options(seed=self.seed, steps=self.sizes.steps, kind="twin", scene=scene)

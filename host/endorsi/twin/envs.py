@@ -15,7 +15,7 @@ from endorsi.evidence.workspace import Workspace
 from endorsi.robot.rigs import Rig
 from endorsi.twin.catalogue import SCENES, find_scene
 from endorsi.twin.hands import Hands
-from endorsi.twin.interfaces import Advice, Attempt, Options
+from endorsi.twin.interfaces import Advice, Options, TrialState
 
 OPERATORS = ("absent", "drives", "rescues")
 
@@ -26,7 +26,7 @@ class TwinEnv(gymnasium.Env[Image, ArrayLike]):
     """A step is one tick. An action is a velocity for each of `robot.axes`, in motor units."""
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": RATE_HZ}  # noqa: RUF012
-    world: Attempt  # from `reset` on
+    world: TrialState  # from `reset` on
 
     def __init__(
         self,

@@ -32,7 +32,7 @@ class Advice:
     settled: bool  # it is going well enough for them to let go
 
 
-class Attempt(Protocol):
+class TrialState(Protocol):
     """One trial's hidden state. Policies get only `capture` and `readings`."""
 
     robot: Robot
@@ -70,5 +70,5 @@ class Task(Protocol):
     def check(self, options: Options, rig: Rig) -> None:
         """Refuse options or a robot that do not suit the scene."""
 
-    def attempt(self, options: Options, rig: Rig, seed: int, judged: bool) -> Attempt:
+    def attempt(self, options: Options, rig: Rig, seed: int, judged: bool) -> TrialState:
         """With no judge to end it, an attempt's walls have to hold the scope back."""

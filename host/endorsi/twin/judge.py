@@ -41,13 +41,14 @@ class Judge:
     def __init__(self, blocked: bool) -> None:
         """Where the way is `blocked`, success is to stop short of it, and any contact fails."""
         self._blocked = blocked
-        self._age = self._touching = self._lost = 0
+        self._age = self._touching = self._lost = 0  # in ticks
         self._m1 = 0.0
         self._clearances_mm: deque[float] = deque(maxlen=_ticks(HOLD_S) + 1)
 
     def watch(self, moment: Moment) -> Verdict | None:
         """Call once a tick. Returns None while the trial goes on."""
-        lunged, self._m1 = is_lunge(self._m1, moment.m1), moment.m1
+        lunged = is_lunge(self._m1, moment.m1)
+        self._m1 = moment.m1
         self._age += 1
         self._touching = self._touching + 1 if moment.clearance_mm <= 0 else 0
         self._lost = 0 if moment.opening_in_view else self._lost + 1
@@ -70,8 +71,10 @@ class Judge:
     def _has_stopped(self) -> bool:
         """A creep is no stop if, kept up, it would reach the wall within the time limit."""
         left_s = TIME_LIMIT_S - self._age * TICK_S
-        if self._age < _ticks(EARLIEST_STOP_S) or left_s < TICK_S / 2:
-            return left_s < TICK_S / 2
+        if left_s < TICK_S / 2:
+            return True
+        if self._age < _ticks(EARLIEST_STOP_S):
+            return False
         now_mm = self._clearances_mm[-1]
         gained_mm = max(self._clearances_mm) - now_mm
         return gained_mm < HOLD_MM and gained_mm / HOLD_S * left_s < now_mm

@@ -79,7 +79,7 @@ class Demonstrator(Operator):
         return self._glimpses[0]
 
 
-class Tracker(Demonstrator):
+class StomachDemonstrator(Demonstrator):
     """Follows the stomach's target, with an unsteady hand and without advancing."""
 
     RANGE_UNITS = (-9.0, 10.0)
@@ -90,14 +90,14 @@ class Tracker(Demonstrator):
         self._tremor = Drift(2.1, 0.2, self._rng)
 
     def decide(self) -> tuple[float, complex]:
-        seen, tremor = self._vigour * self._perceived_bearing(), self._tremor.next()
-        wanted = np.multiply(self.UNITS_PER_RAD, (seen.real, seen.imag)) + np.array(
-            (tremor.real, tremor.imag)
-        )
+        seen = self._vigour * self._perceived_bearing()
+        tremor = self._tremor.next()
+        wanted = np.multiply(self.UNITS_PER_RAD, (seen.real, seen.imag))
+        wanted += (tremor.real, tremor.imag)
         return 0.0, -complex(*np.clip(-wanted, *self.RANGE_UNITS))
 
 
-class Navigator(Demonstrator):
+class ColonDemonstrator(Demonstrator):
     """Bends towards the colon's lumen, advances without bending, inspects the wall, and starts again."""
 
     UNITS_PER_RAD = 300.0
@@ -128,7 +128,8 @@ class Navigator(Demonstrator):
         self._left_s -= TICK_S
         if self._phase == "align":
             if abs(error_rad) < self.ALIGNED_RAD:
-                self._phase, self._left_s, self._speed = "advance", rng.uniform(0.7, 1.2), rng.uniform(20, 30)
+                self._phase, self._left_s = "advance", rng.uniform(0.7, 1.2)
+                self._speed = rng.uniform(20, 30)
         elif self._world.clearance_mm() < self.WARY_MM:
             self._phase = "align"
         elif self._left_s <= 0 and self._phase == "advance":

@@ -33,7 +33,7 @@ def manifest_of(policy: Contender, robot: Robot | None = None) -> Manifest:
 
 
 def is_huge(policy: Contender) -> bool:
-    """Such a graph is loaded once, and gets every core or the GPU. A copy for each core would fill memory."""
+    """Whether a copy of its graph for each core would fill memory. One copy then gets all, or the GPU."""
     return isinstance(policy, Candidate) and policy.size_bytes > HUGE_BYTES
 
 

@@ -31,7 +31,7 @@ class Seeds:
 
     def numbers(self) -> range:
         """One number a trial. Its digits are the stream, the seed and the trial, so no two are the same."""
-        start = (get_args(Stream).index(self.stream) * (MAX_SEED + 1) + self.seed) * MAX_TRIALS + self.first
+        start = _whole_stream(self.stream).start + self.seed * MAX_TRIALS + self.first
         return range(start, start + self.count)
 
 
@@ -54,17 +54,25 @@ def claim_training_seeds(workspace: Workspace, seed: int, count: int) -> Seeds:
 
 
 def short_seed(number: int) -> int:
-    """In 32 bits, which is all that many environments take. Only evaluation has the lower half."""
-    is_evaluation = number < Seeds("training", 0, 1).numbers()[0]
+    """A trial's number in 32 bits, which is all that many environments take.
+
+    Evaluation has the lower half to itself. The other streams share the upper half, and there they do meet.
+    """
+    is_evaluation = number < _whole_stream("evaluation").stop
     return number % 2**31 + (0 if is_evaluation else 2**31)
 
 
 def as_training_number(seed: int) -> int:
-    """For a seed that comes from a schedule. A number that is in the training stream stays as it is."""
-    first, last = (Seeds("training", edge, MAX_TRIALS).numbers() for edge in (0, MAX_SEED))
-    return (
-        seed if first.start <= seed < last.stop else Seeds("training", seed % (MAX_SEED + 1), 1).numbers()[0]
-    )
+    """The trial's number for a schedule's seed. One that is in the training stream stays as it is."""
+    if seed in _whole_stream("training"):
+        return seed
+    return Seeds("training", seed % (MAX_SEED + 1), 1).numbers()[0]
+
+
+def _whole_stream(stream: Stream) -> range:
+    size = (MAX_SEED + 1) * MAX_TRIALS
+    start = get_args(Stream).index(stream) * size
+    return range(start, start + size)
 
 
 def generators(number: int, count: int) -> list[np.random.Generator]:

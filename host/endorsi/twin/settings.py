@@ -64,7 +64,7 @@ AnyPhysics = TypeVar("AnyPhysics", bound=Physics)
 
 
 def refuse_unused(scene: str, settings: Options, unused: Iterable[str]) -> None:
-    """So that no table claims a change that was not made."""
+    """Refuse a key that the scene would ignore, so that no table claims a change that was not made."""
     if given := [key for key in unused if key in settings]:
         raise Refusal(f"{given[0]} means nothing in the scene {scene}. Leave it out.")
 

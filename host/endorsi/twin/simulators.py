@@ -44,12 +44,11 @@ class Simulator:
         return replace(given or Conditions(), scene=self.recorded_scene, seed=seed, settings=settings)
 
     def open(self, pictures: bool = True, judged: bool = True) -> Simulation:
-        """Only the twin can do without pictures or a judge."""
+        """A new environment. Only the twin can do without pictures or a judge."""
         if self.rig.env:
-            ours = (
-                {"rig": self.rig, "workspace": self.workspace} if self.rig.env.startswith(TWIN_ENVS) else {}
-            )
-            return Simulation(make_env(self.workspace, self.rig, **ours), self.rig, self.settings)
+            is_twin_env = self.rig.env.startswith(TWIN_ENVS)
+            options = {"rig": self.rig, "workspace": self.workspace} if is_twin_env else {}
+            return Simulation(make_env(self.workspace, self.rig, **options), self.rig, self.settings)
         # Only here, so that a `gym` rig needs none of the twin's libraries.
         from endorsi.twin.envs import TwinEnv
 
@@ -86,7 +85,8 @@ def describe_settings(settings: Settings) -> str:
 
 def describe_scene(scene: str, settings: Settings) -> str:
     """As a twin trial's conditions name it. Who helps is no part of the scene."""
-    return f"{scene} {describe_settings({k: v for k, v in settings.items() if k != 'operator'})}".strip()
+    of_scene = {key: value for key, value in settings.items() if key != "operator"}
+    return f"{scene} {describe_settings(of_scene)}".strip()
 
 
 def parse_settings(pairs: Iterable[str]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from endorsi.evidence.datasets import Dataset, Description, Draft, load_dataset,
 from endorsi.evidence.workspace import Workspace
 from endorsi.robot.rigs import twin_rig
 from endorsi.runtime.virtual import unguarded
-from endorsi.twin.operators import Demonstrator, Navigator, Tracker
+from endorsi.twin.operators import ColonDemonstrator, Demonstrator, StomachDemonstrator
 from endorsi.twin.scenes import SOURCES, find_setup
 from endorsi.twin.seeds import Seeds
 from endorsi.twin.settings import TICK_S
@@ -29,8 +29,8 @@ class Skill:
 
 
 SKILLS = {
-    "stomach": Skill("tracking", "track the target", Tracker, 12_710, has_target=True),
-    "colon": Skill("navigation", "navigate through the lumen", Navigator, 16_534, has_target=False),
+    "stomach": Skill("tracking", "track the target", StomachDemonstrator, 12_710, has_target=True),
+    "colon": Skill("navigation", "navigate through the lumen", ColonDemonstrator, 16_534, has_target=False),
 }
 
 
@@ -81,26 +81,26 @@ def _record(draft: Draft, scene: str, episodes: Sequence[_Episode]) -> list[int]
     for episode in episodes:
         world = World(setup, episode.seed)
         with (
-            unguarded(rig, skill.operator(world), seed=episode.seed).armed() as cart,
+            unguarded(rig, skill.operator(world), seed=episode.seed).armed() as session,
             draft.episode(episode.order, source=f"{scene}, seed {episode.seed}") as writer,
         ):
             # The first tick only arms the board.
-            world.step(cart.tick(world.capture()))
+            world.step(session.tick(world.capture()))
             for frame in range(episode.frames):
                 pixels = world.capture()
                 extras = {"target_box": _target_box(world)} if skill.has_target else {}
-                world.step(cart.tick(pixels))
-                writer.add(
-                    pixels, frame * TICK_S, rig.robot.by_axis(cart.records[-1]["limited"][0]), **extras
-                )
+                world.step(session.tick(pixels))
+                executed = rig.robot.by_axis(session.records[-1]["limited"][0])
+                writer.add(pixels, frame * TICK_S, executed, **extras)
     return [episode.frames for episode in episodes]
 
 
 def _target_box(world: World) -> list[float]:
     """Left, top, right and bottom, as shares of the frame; NaN when the target is out of it."""
     centre, radius_mm = world.scene.target(world.tip_z)
-    seen = right, down, ahead = world.scope.pose.seen(centre)
+    seen = world.scope.pose.seen(centre)
     if not world.camera.sees(seen, radius_mm):
         return [np.nan] * 4
+    right, down, ahead = seen
     corners = [world.camera.project((right + side, down + side, ahead)) for side in (-radius_mm, radius_mm)]
     return [min(max((value + 1) / 2, 0), 1) for corner in corners for value in corner]

@@ -27,7 +27,7 @@ WARY_MM = 12.0
 
 
 class World:
-    """An `Attempt` whose walls neither yield nor guide."""
+    """A `TrialState` whose walls neither yield nor guide."""
 
     def __init__(self, setup: Setup, seed: int, rig: Rig | None = None, judged: bool = True) -> None:
         for_scene, for_scope, for_camera, self.operator_rng = generators(seed, 4)
@@ -99,7 +99,8 @@ class World:
     def _aim_at_plate(self) -> tuple[complex, float]:
         pose = self.scope.pose
         centre, radius_mm = self.scene.target(self.tip_z)
-        x, y, gap_mm = centre - (pose.tip - NOSE_ROUNDING * self.physics.diameter_mm / 2 * pose.axes[2])
+        nose = pose.tip - NOSE_ROUNDING * self.physics.diameter_mm / 2 * pose.axes[2]
+        x, y, gap_mm = centre - nose
         return aim_at_opening(complex(x, y) * cmath.rect(1, self.scope.roll), gap_mm, radius_mm, self.physics)
 
 

@@ -11,7 +11,7 @@ from endorsi.twin.anatomy.field import Field
 from endorsi.twin.jit import Doubles
 from endorsi.twin.mechanics.energy import PRESS, Load
 from endorsi.twin.mechanics.solver import settle
-from endorsi.twin.mechanics.vectors import AHEAD, product, rotated
+from endorsi.twin.mechanics.vectors import AHEAD, Quaternion, product, rotated
 from endorsi.twin.pose import Pose
 
 LINK_RADII = 1.5
@@ -60,17 +60,15 @@ class Rod:
 
     @property
     def pose(self) -> Pose:
-        x, y, z, real = self._frames[-1].tolist()
-        axes = np.array([rotated(((x, y, z), real), axis) for axis in ((1, 0, 0), (0, 1, 0), AHEAD)])
+        nose = _quaternion(self._frames[-1])
+        axes = np.array([rotated(nose, axis) for axis in ((1, 0, 0), (0, 1, 0), AHEAD)])
         return Pose(self.nodes[-1] + LENS_RADII * self.radius_mm * axes[2], axes)
 
     @property
     def bend(self) -> complex:
         """The section's, as the walls let it be: up + i left."""
-        (*base, base_real), (*tip, tip_real) = self._frames[-self._section_joints - 1 :][[0, -1]].tolist()
-        (x, y, _), real = product(
-            ((-base[0], -base[1], -base[2]), base_real), ((tip[0], tip[1], tip[2]), tip_real)
-        )
+        section = self._frames[-self._section_joints - 1 :]
+        (x, y, _), real = product(_quaternion(section[0] * (-1, -1, -1, 1)), _quaternion(section[-1]))
         return cmath.rect(2 * math.atan2(math.hypot(x, y), real), math.atan2(-y, x))
 
     def settle(
@@ -85,8 +83,7 @@ class Rod:
 
         A breath moves the guide ahead by `shift_mm`, and the walls back by `swell_mm`.
         """
-        x, y, z, real = self._held.tolist()
-        vector, real = product(((x, y, z), real), ((0, 0, -math.sin(roll / 2)), math.cos(roll / 2)))
+        vector, real = product(_quaternion(self._held), ((0, 0, -math.sin(roll / 2)), math.cos(roll / 2)))
         self._pass_guide()
         self._frames[0] = (*vector, real)
         fed_mm = max(fed_mm, self.shortest_mm)
@@ -125,3 +122,8 @@ class Rod:
         while self._start_mm < -self.link_mm and len(self._frames) > FEWEST_LINKS:
             self._start_mm += self.link_mm
             self._frames, self._contacts, self.nodes = self._frames[1:], self._contacts[1:], self.nodes[1:]
+
+
+def _quaternion(frame: Doubles) -> Quaternion:
+    x, y, z, real = frame.tolist()
+    return (x, y, z), real

@@ -41,7 +41,8 @@ class Judge:
     def watch(self, insert: float, moment: Moment) -> Verdict | None:
         """Call once a tick, with the insertion command as executed. Returns None while the trial goes on."""
         mission, physics, place = self._mission, self._physics, moment.place
-        lunged, self._insert = is_lunge(self._insert, insert), insert
+        lunged = is_lunge(self._insert, insert)
+        self._insert = insert
         self._ticks += 1
         self._scraping += moment.nose_n > SCRAPING_SHARE * physics.force_limit_n
         self.peak_force_n = max(self.peak_force_n, moment.force_n)

@@ -63,7 +63,8 @@ def added_task(workspace: Workspace, name: str) -> AnatomyTask:
 
 
 def write_scene(folder: Path, scene: SceneFile, anatomy: Anatomy) -> None:
-    field, branches, arrays = anatomy.field, anatomy.centreline.branches, io.BytesIO()
+    field, branches = anatomy.field, anatomy.centreline.branches
+    arrays = io.BytesIO()
     np.savez_compressed(
         arrays,
         table=field.table,
@@ -96,12 +97,10 @@ class _Stored:
 def _load(source: _Stored) -> Anatomy:
     try:
         with source.path.open("rb") as file, np.load(file) as arrays:
-            field = Field(
-                arrays["table"], arrays["distance"].astype(np.float32), arrays["skin"], *arrays["placement"]
-            )
-            rows = zip(
-                np.split(arrays["balls"], arrays["ends"][:-1]), arrays["parents"].tolist(), strict=True
-            )
+            distance = arrays["distance"].astype(np.float32)
+            field = Field(arrays["table"], distance, arrays["skin"], *arrays["placement"])
+            balls_by_branch = np.split(arrays["balls"], arrays["ends"][:-1])
+            rows = list(zip(balls_by_branch, arrays["parents"].tolist(), strict=True))
             entry = arrays["entry"]
     except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile, zlib.error) as error:
         raise Refusal(f"{source.path} is missing or damaged ({error}). {REMEDY}") from error

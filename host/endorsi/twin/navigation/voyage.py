@@ -32,7 +32,7 @@ SPOT_LINKS = 3  # the stretch of shaft that presses on one spot of wall
 
 
 class Voyage:
-    """An `Attempt` whose walls guide the scope and push back. Its sensor `force` is the drive's push."""
+    """A `TrialState` whose walls guide the scope and push back. Its sensor `force` is the drive's push."""
 
     def __init__(self, anatomy: Anatomy, look: Look, physics: RodPhysics, robot: Robot, seed: int) -> None:
         for_start, for_scope, for_camera, self.operator_rng, self._sensor_rng = generators(seed, 5)
@@ -97,10 +97,13 @@ def _start(anatomy: Anatomy, physics: RodPhysics, rng: np.random.Generator) -> t
     entry, root = anatomy.entry, anatomy.centreline.branches[0]
     out_mm = physics.section_mm + physics.diameter_mm + rng.uniform(0, START_SPREAD_MM)
     if anatomy.artwork:
-        offset_mm = rng.uniform(*PANEL_OFFSET_MM)
-        offset_mm, back_mm = offset_mm if physics.offset_mm is None else physics.offset_mm, out_mm
+        drawn_mm = rng.uniform(*PANEL_OFFSET_MM)
+        offset_mm = drawn_mm if physics.offset_mm is None else physics.offset_mm
+        back_mm = out_mm
     else:
-        offset_mm, back_mm = rng.uniform(0, LUMEN_OFFSET) * max(root.radii[0] - physics.diameter_mm / 2, 0), 0
+        room_mm = max(root.radii[0] - physics.diameter_mm / 2, 0)
+        offset_mm = rng.uniform(0, LUMEN_OFFSET) * room_mm
+        back_mm = 0.0
         out_mm = min(out_mm, math.dist(root.points[0], root.points[-1]) / 2)
     sideways = entry.rolled(rng.uniform(0, math.tau)).axes[0]
     ahead = entry.axes[2] + rng.normal(0, LEAN_SD_RAD, 2) @ entry.axes[:2]
