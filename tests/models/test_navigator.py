@@ -1,11 +1,12 @@
 import math
+from contextlib import nullcontext
 
 import pytest
 import torch
 from torch.nn import functional
 
 from endorsi_models.navigator.head import SEARCH_S, Navigator, remembered
-from endorsi_models.navigator.perception import CELLS, PLACE_SIZE, Percept, peaks
+from endorsi_models.navigator.perception import CELLS, PLACE_SIZE, Eye, Percept, peaks
 from endorsi_models.navigator.route import TURNS, turned
 from endorsi_models.navigator.steering import FULL_SPEED, ROLES
 
@@ -32,6 +33,13 @@ def seeing(*ways, is_open=True, free=False, size=0.1, place=None):
     )
 
 
+class OneDevice(torch.overrides.TorchFunctionMode):
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        if function.__name__ == "matmul":
+            assert args[0].device == args[1].device
+        return function(*args, **(kwargs or {}))
+
+
 class Flight:
     """Steps a navigator, and counts its position as a cart would."""
 
@@ -48,6 +56,15 @@ class Flight:
             speeds = command * self.full_speed
             self.position, self.tick = self.position + speeds / 20, self.tick + 1
         return speeds.tolist()
+
+
+@pytest.mark.parametrize("roles", [BENDING, ROLLING])
+def test_all_that_training_uses_moves_to_its_device(roles, monkeypatch):
+    """`meta` stands in for a GPU. It has no autocast, and lets a product mix devices."""
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
+    with OneDevice():
+        chunks = Navigator(roles).to("meta")(torch.zeros(2, Eye.tokens, Eye.width, device="meta"), None)
+    assert (chunks.device.type, chunks.shape) == ("meta", (2, 8, 3))
 
 
 @pytest.mark.parametrize("side", [1.0, -1.0])

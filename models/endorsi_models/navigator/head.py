@@ -66,12 +66,14 @@ def _held(last: Tensor, hint: Tensor, fed_mm: Tensor, passed_s: Tensor) -> Tenso
 class Navigator(Head):
     """`step` is the policy. `forward` is its reflex, with no memory or hint, which a recipe can train."""
 
+    _to_axes: Tensor
+
     def __init__(self, roles: Roles) -> None:
         super().__init__()
         self.reading, self.steering, self.route = Reading(), Steering(roles), Route()
         self.pace = nn.Parameter(torch.zeros(()))
         self.placement = torch.eye(len(ROLES))[[ROLES.index(role) for role in roles]]
-        self._to_axes = (self.placement / torch.tensor(FULL_SPEED)).T
+        self.register_buffer("_to_axes", (self.placement / torch.tensor(FULL_SPEED)).T, persistent=False)
 
     @property
     def state_size(self) -> int:
@@ -81,11 +83,11 @@ class Navigator(Head):
     def forward(self, tokens: Tensor, noise: Tensor) -> Tensor:
         with torch.autocast(tokens.device.type, enabled=False):
             percept = self.reading(tokens)
-            aim, at_rest = self.steering.aim(percept.ways), torch.zeros(len(tokens), len(ROLES))
+            aim = self.steering.aim(percept.ways)
             error_deg = self.steering.error_deg(aim + KEEP_OFF * percept.room)
-            motion = self.steering.motion(
-                error_deg, percept.free.sigmoid() * percept.size.exp(), at_rest, at_rest
-            )
+            nearness = percept.free.sigmoid() * percept.size.exp()
+            at_rest = aim.new_zeros(len(tokens), len(ROLES))
+            motion = self.steering.motion(error_deg, nearness, at_rest, at_rest)
             # A recipe that wants less speed must not get it by teaching the eye to doubt every way on.
             speed = self._paced(motion[:, :1]) * percept.open.detach().sigmoid()[:, None]
             motion = torch.cat([speed, motion[:, 1:]], 1)
@@ -140,14 +142,15 @@ class Navigator(Head):
         searching = ramp(search_s, (0, 0.25))
         backing = searching * (1 - sighted) * ramp(SEARCH_S - search_s, (BACK_AFTER_S, BACK_AFTER_S + 0.25))
 
-        most = torch.minimum(last.speed_mm_s.relu() + RISE_MM_S, (left_mm / BRAKING_S).clamp(min=CREEP_MM_S))
-        through_mm_s = self.steering.cruise_mm_s.clamp(max=THROUGH_MM_S)
-        wanted = _between(
-            advance.maximum(believed * passage.aimed) * self._paced(motion[0]), through_mm_s, blind
-        )
-        speed = torch.minimum(wanted, most) - backing * BACK_MM_S
+        braking_mm_s = (left_mm / BRAKING_S).clamp(min=CREEP_MM_S)
+        most_mm_s = torch.minimum(last.speed_mm_s.relu() + RISE_MM_S, braking_mm_s)
+        sighted_mm_s = advance.maximum(believed * passage.aimed) * self._paced(motion[0])
+        blind_mm_s = self.steering.cruise_mm_s.clamp(max=THROUGH_MM_S)
+        wanted_mm_s = _between(sighted_mm_s, blind_mm_s, blind)
+        speed = torch.minimum(wanted_mm_s, most_mm_s) - backing * BACK_MM_S
         steering = motion[1:] * torch.maximum(steer, searching) * (1 - blind)
         speeds = torch.cat([speed, steering]) * (left_mm > 0.5).float()
-        begun, passed = torch.ones(1), torch.cat(passage)
-        now = Memory(begun, tick[None], sent, seen, aim, speeds[:1], search_s, passed, held, belief)
+        now = Memory(
+            torch.ones(1), tick[None], sent, seen, aim, speeds[:1], search_s, torch.cat(passage), held, belief
+        )
         return speeds @ self._to_axes, torch.cat([part.flatten() for part in now])

@@ -56,9 +56,8 @@ class Heading(NamedTuple):
         noise = (FAR_SD + NEAR_SD * size**4) ** 2 * ERROR_LASTS_S / (for_s + 1e-6)
         shared = doubt @ sight.T
         gain = shared / (sight @ shared + noise)
-        return Heading(
-            (estimate + gain @ (aim - sight @ estimate)).flatten(), (doubt - gain @ shared.T).flatten()
-        )
+        estimate = estimate + gain @ (aim - sight @ estimate)
+        return Heading(estimate.flatten(), (doubt - gain @ shared.T).flatten())
 
     def error_deg(self, size: Tensor) -> Tensor:
         """The bending that is wanting, in the picture's axes."""

@@ -127,13 +127,13 @@ class Reading(nn.Module):
             whole = tokens[:, CELLS:].float().flatten(1)
             scene, place = self.scene(whole), functional.normalize(self.place(whole), dim=1)
         return Percept(
-            cell[..., 0],
-            cell[..., 1:3],
-            cell[..., 3],
-            cell[..., 4],
-            scene[:, 0],
-            scene[:, 1],
-            scene[:, 2],
-            scene[:, 3:],
-            place,
+            ways=cell[..., 0],
+            sides=cell[..., 1:3],
+            main=cell[..., 3],
+            depth=cell[..., 4],
+            open=scene[:, 0],
+            free=scene[:, 1],
+            size=scene[:, 2],
+            room=scene[:, 3:],
+            place=place,
         )

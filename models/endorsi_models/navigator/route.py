@@ -37,7 +37,7 @@ def turned(vectors: Tensor, degrees: Tensor) -> Tensor:
 
 
 class Route(nn.Module):
-    """With no places, it knows no route."""
+    """The places along a route, and the filter that tracks the scope among them. It may have no places."""
 
     inserted_mm: Tensor  # [places]: evenly spaced
     views: Tensor  # [places, TURNS, PLACE_SIZE]
@@ -60,6 +60,7 @@ class Route(nn.Module):
         self._between_deg = self._turns_deg - self._turns_deg[:, None]
 
     def _make_room(self, stored: Mapping[str, Tensor], prefix: str, *_: Any) -> None:
+        """Takes the shape of a route that is about to be loaded."""
         inserted_mm, views, hints = (
             stored[prefix + name].clone() for name in ("inserted_mm", "views", "hints")
         )
@@ -76,12 +77,11 @@ class Route(nn.Module):
         return along[:, None] * around
 
     def moved(self, belief: Tensor, by_mm: Tensor, by_deg: Tensor) -> Tensor:
-        """Sharing each move between two neighbours also spreads the belief, about as rates vary."""
+        """The belief after a move. Sharing it between two places spreads the belief, about as rates vary."""
         steps = (by_mm / self.step_mm).clamp(-REACH, REACH)
         shares = functional.relu(1 - (torch.arange(REACH, -REACH - 1, -1.0) - steps).abs())
-        wide = functional.conv2d(belief[None, None], shares.reshape(1, 1, -1, 1), padding=(2 * REACH, 0))[
-            0, 0
-        ]
+        kernel = shares.reshape(1, 1, -1, 1)
+        wide = functional.conv2d(belief[None, None], kernel, padding=(2 * REACH, 0))[0, 0]
         # A scope beyond either end stays at that end.
         first, middle, last = torch.split(wide, [REACH + 1, self.places - 2, REACH + 1])
         belief = torch.cat([first.sum(0, keepdim=True), middle, last.sum(0, keepdim=True)])

@@ -37,7 +37,7 @@ ROLL_FROM_DEG = 5.0
 
 
 class Steering(nn.Module):
-    """How one rig answers, and the law that follows from it."""
+    """The steering law, with what is known of how one rig answers its commands."""
 
     side_deg: Tensor  # the bending that moves the picture by a half-side
     skew_deg: Tensor  # how far that movement is turned, clockwise, from the picture's axes
@@ -46,14 +46,18 @@ class Steering(nn.Module):
     cruise_mm_s: Tensor
     through_mm: Tensor  # how far to go on once a panel's opening has outgrown the view
     most_roll_deg: Tensor  # either side of the neutral pose
+    _points: Tensor
+    _near: Tensor
 
     def __init__(self, roles: Roles) -> None:
         super().__init__()
         for name, value in NOMINAL.items():
             self.register_buffer(name, torch.tensor(value))
         self._bends = [role in roles for role in ("bend_up", "bend_left")]
-        self._points = points(MAP_SIDE)
-        self._near = torch.exp(-0.5 * (torch.cdist(self._points, self._points) / PEAK_SD) ** 2)
+        cells = points(MAP_SIDE)
+        near = torch.exp(-0.5 * (torch.cdist(cells, cells) / PEAK_SD) ** 2)
+        self.register_buffer("_points", cells, persistent=False)
+        self.register_buffer("_near", near, persistent=False)
 
     def aim(self, ways: Tensor) -> Tensor:
         """The middle of the strongest peak of [B, CELLS] logits. The mean of two peaks would be a wall."""
@@ -89,11 +93,8 @@ class Steering(nn.Module):
         care = 1 + CARE * nearness.clamp(max=1.5)
         # A pace that was safe for another policy is no reason to hurry the last centimetres.
         hurry_mm_s = functional.relu(self.cruise_mm_s - NOMINAL["cruise_mm_s"]) * (4 * nearness).clamp(max=1)
-        insert = (
-            (self.cruise_mm_s - hurry_mm_s)
-            / care
-            / (1 + error_deg.square().sum(1) * (care / HALF_SPEED_DEG) ** 2)
-        )
+        slowing = 1 + error_deg.square().sum(1) * (care / HALF_SPEED_DEG) ** 2
+        insert = (self.cruise_mm_s - hurry_mm_s) / care / slowing
         steer = torch.cat([bending, roll[:, None]], 1) * (BRISKNESS / self.delay_s)
         # Both bends are scaled alike, which keeps their direction.
         excess = functional.relu(steer[:, :2].abs().amax(1, keepdim=True) / FULL_SPEED[1] - 1)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 
 class FeatureCache:
-    """Once full it takes nothing more: training draws at random, so no entry is worth more than another."""
+    """Features by key. Once full it takes no more: training draws at random, so none is worth evicting."""
 
     def __init__(self, capacity_bytes: int = 1 << 30) -> None:
         self._free_bytes = capacity_bytes
