@@ -13,6 +13,7 @@ import torch
 from endorsi.errors import Refusal
 from endorsi.evidence.authorisations import authorise
 from endorsi.evidence.candidates import frozen_names, load_candidate
+from endorsi.evidence.lessons import picture_file
 from endorsi.evidence.recordings import open_recording
 from endorsi.evidence.trials import Label, list_trials
 from endorsi.evidence.workspace import Workspace
@@ -23,7 +24,7 @@ from endorsi.research.evolution.hindsight.recipe import hindsight
 from endorsi.research.evolution.hindsight.response import identify
 from endorsi.research.evolution.hindsight.ways import Way, find_way, follow
 from endorsi.research.evolution.hindsight.wrong_turns import put_right
-from endorsi.research.evolution.lineage import Options, evolve, picture_file
+from endorsi.research.evolution.lineage import Options, evolve
 from endorsi.research.evolution.recipe import Evidence, NoBetter
 from endorsi.research.evolution.starter.lumens import Lumen, draw_group
 from endorsi.research.evolution.starter.shots import as_views
@@ -167,6 +168,14 @@ def test_a_route_that_had_a_stop_keeps_one_although_no_trial_came_to_rest(drive)
     assert routes.learn_route(policy, [way], must_stop=True).stop_mm == pytest.approx(moving.inserted_mm[-1])
 
 
+def test_no_architecture_is_taught_a_route_that_lost_its_parents_stop(drive):
+    parent = new_navigator(drive.trial.robot)
+    routes.learn_route(parent, [find_way(parent, drive)])
+    wrong = replace(drive.trial, label=Label(outcome="F", cause="wrong way"))
+    with pytest.raises(NoBetter, match="a child would forget it"):
+        hindsight(Evidence(spec=tiny_spec(), generation=2, trials=[wrong], policy=parent, steps=1))
+
+
 def test_hints_stand_in_for_a_route_unless_a_drive_came_to_rest(drive):
     way = find_way(new_navigator(drive.trial.robot), drive)
     hinted = replace(drive, hints=np.ones_like(drive.hints))
@@ -230,6 +239,8 @@ def test_what_was_taken_back_and_what_led_to_a_takeover_are_not_on_the_way(drive
     assert np.flatnonzero(~replace(rescued, by_hand=np.ones(100, bool)).on_the_way).tolist() == [
         *range(47, 57)
     ]
+    taken_over = replace(rescued, trial=SimpleNamespace(by_hand=False), by_hand=np.arange(100) >= 90)
+    assert np.flatnonzero(~taken_over.on_the_way).tolist() == [*range(47, 57), *range(75, 90)]
 
 
 def test_the_rigs_delay_is_found_and_a_reversed_axis_is_refused(flown):

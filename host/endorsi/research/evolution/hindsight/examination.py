@@ -26,7 +26,7 @@ class Rehearsal:
     """What a policy would have done at each frame of a trial."""
 
     commands: Tensor  # [N, axes], in motor units
-    aims: Tensor
+    aims: Tensor  # [N, 2]
     speeds_mm_s: Tensor
     left_mm: float | None  # to its stop, at the end
 
@@ -51,14 +51,16 @@ def rehearse(policy: Policy, way: Way) -> Rehearsal:
 def fault_in(way: Way, rehearsal: Rehearsal) -> str | None:
     """Why the policy would not have repeated this good trial, if it would not."""
     journey = way.journey
-    judged = (
-        journey.advancing & journey.on_the_way & (journey.inserted_mm < journey.inserted_mm[-1] - STOP_MM)
-    )
+    before_the_stop = journey.inserted_mm < journey.inserted_mm[-1] - STOP_MM
+    judged = journey.advancing & journey.on_the_way & before_the_stop
     if not judged.any():
         return None
-    if (moving := float((rehearsal.speeds_mm_s[judged] > 0).float().mean())) < MOVES:
+    moving = float((rehearsal.speeds_mm_s[judged] > 0).float().mean())
+    if moving < MOVES:
         return f"it would advance in only {moving:.0%} of the frames in which the trial did"
-    if (near := float(((rehearsal.aims - way.aims)[judged].norm(dim=1) < NEAR).float().mean())) < AIMS:
+    misses = (rehearsal.aims - way.aims)[judged].norm(dim=1)
+    near = float((misses < NEAR).float().mean())
+    if near < AIMS:
         return f"it would aim elsewhere in {1 - near:.0%} of the frames"
     if rehearsal.left_mm is not None and journey.rested and abs(rehearsal.left_mm) > STOP_MM:
         return f"it would stop {abs(rehearsal.left_mm):.0f} mm from where the trial did"
@@ -67,7 +69,7 @@ def fault_in(way: Way, rehearsal: Rehearsal) -> str | None:
 
 def examine(policy: Policy, good: Sequence[Way], walls: Tensor) -> dict[str, str]:
     """The findings, unless the child is unfit. `walls` are views of bare wall that it was not trained on."""
-    faults = {way.journey.trial.id: fault_in(way, rehearse(policy, way)) for way in good}
+    faults = {way.trial_id: fault_in(way, rehearse(policy, way)) for way in good}
     followed = sum(fault is None for fault in faults.values())
     if followed < FOLLOWED * len(good):
         trial, fault = next((trial, fault) for trial, fault in faults.items() if fault)

@@ -87,7 +87,8 @@ class Journey:
 
     @property
     def rested(self) -> bool:
-        """A person who let go, or turned round, has shown where to stop however short the pause was."""
+        """Whether it came to rest at its end."""
+        # A person who let go, or turned round, has shown where to stop however short the pause was.
         if self.trial.by_hand and not self.advancing[-1]:
             return True
         return bool(np.ptp(self.commanded[self.times_s >= self.times_s[-1] - REST_S, 0]) < REST_MM)
@@ -122,7 +123,7 @@ class Journey:
 
 
 def frame_numbers(trial: Trial) -> NDArray[np.int64]:
-    """From the first motion until the scope has settled, or has turned round to come back."""
+    """A frame each step, from the first motion until the scope has settled or has turned round."""
     recording = trial.recording
     ticks, times_s = recording.ticks, recording.frame_times_s
     moving_s = ticks["time_s"][ticks["limited"].any(axis=1)]
@@ -136,7 +137,8 @@ def frame_numbers(trial: Trial) -> NDArray[np.int64]:
         # After the motors were stopped, the scope is still, but nobody brought it to rest.
         end_s = min(moving_s[-1] + 2 * REST_S, recording.motion_s)
     within = np.flatnonzero((times_s >= moving_s[0] - STEP_S) & (times_s <= end_s))
-    return within[np.unique(np.floor(times_s[within] / STEP_S + 0.25), return_index=True)[1]]
+    _, first_of_each_step = np.unique(np.floor(times_s[within] / STEP_S + 0.25), return_index=True)
+    return within[first_of_each_step]
 
 
 def study(trials: Sequence[Trial]) -> list[Journey]:
@@ -153,15 +155,15 @@ def study(trials: Sequence[Trial]) -> list[Journey]:
 def _study(trial: Trial) -> Journey:
     recording, numbers = trial.recording, frame_numbers(trial)
     wanted = set(numbers.tolist())
-    video = enumerate(islice(recording.frames(), numbers[-1] + 1))
-    pictures, details = zip(
-        *((resize(pixels, SIDE_PX), detail_of(resize(pixels, SIDE))) for n, pixels in video if n in wanted),
-        strict=True,
-    )
+    pictures, details = [], []
+    for number, pixels in enumerate(islice(recording.frames(), numbers[-1] + 1)):
+        if number in wanted:
+            pictures.append(resize(pixels, SIDE_PX))
+            details.append(detail_of(resize(pixels, SIDE)))
     motions = [motion_between(*pair) for pair in pairwise(details)]
     moves = [motion.by_role if motion.confidence >= SURE else np.full(4, np.nan) for motion in motions]
     times_s, ticks = recording.frame_times_s[numbers], recording.ticks
-    at = ticks[np.searchsorted(ticks["time_s"], times_s - 1e-3).clip(max=len(ticks) - 1)]
+    at_frames = ticks[np.searchsorted(ticks["time_s"], times_s - 1e-3).clip(max=len(ticks) - 1)]
     positions = [np.interp(times_s, ticks["time_s"], axis) for axis in ticks["position"].T]
     return Journey(
         trial=trial,
@@ -170,6 +172,6 @@ def _study(trial: Trial) -> Journey:
         pictures=torch.from_numpy(np.stack(pictures)),
         moves=np.array([np.zeros(4), *moves]),
         commanded=recording.robot.by_role(np.stack(positions, 1)),
-        by_hand=at["intervention"].astype(bool),
-        hints=at["hint"].astype(np.float64),
+        by_hand=at_frames["intervention"].astype(bool),
+        hints=at_frames["hint"].astype(np.float64),
     )

@@ -18,13 +18,15 @@ def learn_pace(steering: Steering, ways: Sequence[Way], parents: Steering | None
     if parents is not None:
         steering.cruise_mm_s.copy_(parents.cruise_mm_s)
     good = [way for way in ways if way.journey.succeeded and way.journey.advancing.any()]
-    paces = [(way.journey.trial.by_hand, way.journey.speeds_mm_s[way.journey.advancing]) for way in good]
-    if driven := [speeds for by_hand, speeds in paces if by_hand]:
+    paces = [way.journey.speeds_mm_s[way.journey.advancing] for way in good]
+    driven = [speeds for way, speeds in zip(good, paces, strict=True) if way.journey.trial.by_hand]
+    if driven:
         steering.cruise_mm_s.fill_(np.percentile(np.concatenate(driven), 90))
     elif paces:
         # A policy's successes show that their pace is safe, but not that a slower one is needed.
-        steering.cruise_mm_s.clamp_(min=float(np.median([np.median(speeds) for _, speeds in paces])))
-    if blind_mm := [mm for way in good if (mm := _beyond_an_opening_mm(way)) <= MOST_THROUGH_MM]:
+        steering.cruise_mm_s.clamp_(min=float(np.median([np.median(speeds) for speeds in paces])))
+    blind_mm = [mm for mm in map(_beyond_an_opening_mm, good) if mm <= MOST_THROUGH_MM]
+    if blind_mm:
         needed_mm = min(THROUGH_MARGIN * float(np.percentile(blind_mm, 90)), MOST_THROUGH_MM)
         steering.through_mm.clamp_(min=needed_mm)
 

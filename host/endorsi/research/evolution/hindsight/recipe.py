@@ -1,9 +1,8 @@
 """The hindsight recipe, step by step. Its child is a navigator, whatever its parent was."""
 
-from collections import Counter
 from collections.abc import Sequence
 from functools import cache
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 import numpy as np
 import torch
@@ -11,11 +10,10 @@ from torch import Tensor
 
 from endorsi.evidence.video import FRAME_SIDE, Image, resize
 from endorsi.preflight.walls import COLOURS, painted_wall, wall_crop
-from endorsi.research.evolution.hindsight import routes, tuning
+from endorsi.research.evolution.hindsight import account, routes, tuning
 from endorsi.research.evolution.hindsight.examination import examine, rehearse
 from endorsi.research.evolution.hindsight.journey import frame_numbers, study
 from endorsi.research.evolution.hindsight.pace import learn_pace
-from endorsi.research.evolution.hindsight.pictures import encode, sheet, shown_frames
 from endorsi.research.evolution.hindsight.response import identify
 from endorsi.research.evolution.hindsight.ways import MIN_ROUTE_MM, Way, find_way
 from endorsi.research.evolution.hindsight.wrong_turns import put_right
@@ -25,7 +23,6 @@ from endorsi.research.evolution.trial import Trial
 from endorsi.training.perceiving import navigator_of, new_navigator
 from endorsi.training.samples import Draw, Samples, evenly, join
 from endorsi.training.views import Views, joined
-from endorsi_models.navigator.head import Navigator
 from endorsi_models.navigator.perception import SIDE_PX
 from endorsi_models.policy import Policy
 from endorsi_models.spec import PolicySpec
@@ -49,14 +46,18 @@ def hindsight(evidence: Evidence) -> Lesson:
     ways = [find_way(policy, journey.delayed(float(navigator.steering.delay_s))) for journey in journeys]
     ways = [put_right(way, navigator.steering) or way if way.journey.went_wrong else way for way in ways]
     showing = _showing_a_route(ways)
-    _check_news(evidence, ways, showing)
-    parent = _parents_navigator(evidence)
-    learn_pace(navigator.steering, ways, parent.steering if parent else None)
+    parent = evidence.policy
+    parents = navigator_of(parent) if parent and parent.spec.kind == "navigator" else None
+    must_stop = parents is not None and parents.route.stops
+    _check_route(evidence, ways, showing, must_stop)
+    if parents and evidence.spec.kind == "navigator":
+        _check_news(evidence, ways, showing)
+    learn_pace(navigator.steering, ways, parents.steering if parents else None)
 
-    learned = routes.learn_route(policy, showing, _parent_stops(evidence)) if showing else routes.Learned()
-    hints = {way.journey.trial.id: torch.from_numpy(way.journey.hints).float() for way in ways}
-    hints |= {laid.way.journey.trial.id: routes.hints_along(navigator.route, laid) for laid in learned.along}
-    labels = {way.journey.trial.id: tuning.labelled(policy, way, hints[way.journey.trial.id]) for way in ways}
+    learned = routes.learn_route(policy, showing, must_stop) if showing else routes.Learned()
+    hints = {way.trial_id: torch.from_numpy(way.journey.hints).float() for way in ways}
+    hints |= {laid.way.trial_id: routes.hints_along(navigator.route, laid) for laid in learned.along}
+    labels = {way.trial_id: tuning.labelled(policy, way, hints[way.trial_id]) for way in ways}
     views = joined(list(labels.values()))
     if len(views.pictures) < MIN_FRAMES:
         raise NoBetter(
@@ -68,20 +69,11 @@ def hindsight(evidence: Evidence) -> Lesson:
     steps = evidence.steps or tuning.STEPS
     losses = tuning.tune(policy, views, own_walls[HELD_OUT_WALLS:], steps, evidence.seed)
 
-    strayed = {way.journey.trial.id for way in learned.elsewhere}
     good = [way for way in ways if way.journey.succeeded and not way.journey.trial.assisted]
     painted = _small([painted_wall(colour, rng) for colour in [*COLOURS.values()] * WALLS_A_COLOUR])
     findings = examine(policy, good[:MOST_EXAMINED], torch.cat([painted, own_walls[:HELD_OUT_WALLS]]))
-    on_route = {laid.way.journey.trial.id for laid in learned.along}
-    for way in ways:
-        trial = way.journey.trial
-        note = f"the way on in {len(labels[trial.id].pictures)} of {len(way.journey)} frames"
-        note += " before its wrong turn" * way.put_right
-        note += ", and the route" * (trial.id in on_route) + "; it took another route" * (trial.id in strayed)
-        if trial.label and trial.label.click and not way.journey.click:
-            note += "; its click is unused, since that frame is not on the way in"
-        uses.append(Use(trial.id, "hindsight", note, warning=trial.id in strayed and not way.put_right))
-    route = _describe_route(learned, ways)
+    uses += [account.use_of(way, len(labels[way.trial_id].pictures), learned) for way in ways]
+    route = account.describe_route(learned, ways)
     return Lesson(
         policy=policy,
         losses=losses,
@@ -91,19 +83,11 @@ def hindsight(evidence: Evidence) -> Lesson:
         # The navigator's commands are what the motors should do, so no gain may be laid over them.
         profile=NEUTRAL,
         details={"route": route, "response": response.describe(), **findings},
-        pictures={way.journey.trial.id: _picture(way, hints[way.journey.trial.id]) for way in ways},
-        summary=f"Learned from {_describe_trials(ways)}. Route: {route}. "
+        pictures={way.trial_id: account.picture_of(way, hints[way.trial_id]) for way in ways},
+        summary=f"Learned from {account.describe_trials(ways)}. Route: {route}. "
         f"The rig's response: {response.describe()}. "
         f"The child follows {findings['good trials followed']} good trials, and advances on "
         f"{findings['walls advanced on']} views of bare wall.",
-    )
-
-
-def _sort_of(trial: Trial) -> str:
-    if trial.by_hand:
-        return "drive"
-    return (
-        "rescued trial" if trial.assisted else "successful trial" if trial.outcome == "S" else "failed trial"
     )
 
 
@@ -111,10 +95,10 @@ def _choose(trials: Sequence[Trial]) -> tuple[list[Trial], list[Use]]:
     """The newest of each sort in turn, until there are enough; and what became of the rest."""
     sorts: dict[str, list[Trial]] = {sort: [] for sort in ("drive", "rescued trial", "successful trial")}
     for trial in reversed(trials):
-        sorts.setdefault(_sort_of(trial), []).append(trial)
+        sorts.setdefault(account.sort_of(trial), []).append(trial)
     chosen: list[Trial] = []
     uses, frames = [], 0
-    for trial in (trial for row in zip_longest(*sorts.values()) for trial in row if trial):
+    for trial in filter(None, chain(*zip_longest(*sorts.values()))):
         if frames >= MOST_FRAMES or len(chosen) >= MOST_TRIALS:
             uses.append(Use(trial.id, "unused", "there were enough newer trials of its sort"))
         elif (count := len(frame_numbers(trial))) < MIN_FRAMES:
@@ -127,39 +111,26 @@ def _choose(trials: Sequence[Trial]) -> tuple[list[Trial], list[Use]]:
     return chosen, uses
 
 
-def _parents_navigator(evidence: Evidence) -> Navigator | None:
-    parent = evidence.policy
-    return navigator_of(parent) if parent is not None and parent.spec.kind == "navigator" else None
-
-
-def _parent_stops(evidence: Evidence) -> bool:
-    parent = _parents_navigator(evidence)
-    return parent is not None and parent.route.stops
-
-
-def _check_news(evidence: Evidence, ways: Sequence[Way], showing: Sequence[Way]) -> None:
-    """The starter already sees the ways on. What a bare failure cannot tell it is which to take."""
+def _check_route(evidence: Evidence, ways: Sequence[Way], showing: Sequence[Way], must_stop: bool) -> None:
     if not evidence.trials and not any(way.shows_a_route and not way.put_right for way in ways):
         raise NoBetter(
             f"no drive is labelled S and goes in by {MIN_ROUTE_MM:.0f} mm or more, so none shows a "
             "route. Drive there with `endorsi teleop`, and label it S."
         )
-    if evidence.policy is None or evidence.spec.kind != "navigator":
-        return
-    if _parent_stops(evidence) and all(way.put_right for way in showing):
+    if must_stop and all(way.put_right for way in showing):
         raise NoBetter(
             "no trial here shows the parent's route to its end, so a child would forget it. "
             "Bring the first drive into this workspace, or drive the route again with `endorsi teleop`."
         )
-    own = {trial.id for trial in [*evidence.trials, *evidence.drives]} - set(evidence.learned_from)
+
+
+def _check_news(evidence: Evidence, ways: Sequence[Way], showing: Sequence[Way]) -> None:
+    """A navigator already sees the ways on. What a bare failure cannot tell it is which to take."""
+    new = {trial.id for trial in [*evidence.trials, *evidence.drives]} - set(evidence.learned_from)
     # Of wrong turns alone, only the one that got furthest says anything new.
-    on_route = {
-        way.journey.trial.id for way in (showing[:1] if showing and showing[0].put_right else showing)
-    }
-    if not any(
-        journey.trial.id in own and (journey.succeeded or journey.click or journey.trial.id in on_route)
-        for journey in (way.journey for way in ways)
-    ):
+    routed = showing[:1] if showing and showing[0].put_right else showing
+    vouched = [way for way in ways if way.journey.succeeded or way.journey.click]
+    if not any(way.trial_id in new for way in [*routed, *vouched]):
         raise NoBetter(
             "every trial failed, and none says what would have been right, so a child would be no better. "
             "Take over and bring a trial to its goal, click on the right opening when you label one, or "
@@ -168,7 +139,7 @@ def _check_news(evidence: Evidence, ways: Sequence[Way], showing: Sequence[Way])
 
 
 def _showing_a_route(ways: Sequence[Way]) -> list[Way]:
-    """The spine first. Where people say at each fork where to go, there is no one route to learn."""
+    """The ways that show the route, the spine first. Where hints chose at each fork, there is no route."""
     showing = [way for way in ways if way.shows_a_route]
     leading = [way for way in showing if way.journey.trial.by_hand] or showing
     if 2 * sum(way.journey.guided for way in leading) > len(leading):
@@ -189,6 +160,7 @@ def _showing_a_route(ways: Sequence[Way]) -> list[Way]:
 
 
 def _own_walls(rng: np.random.Generator, views: Views) -> Tensor:
+    """Pieces of bare wall, cut from the lab's own frames."""
     crops = (
         wall_crop(resize(views.pictures[row].numpy(), FRAME_SIDE), rng)
         for row in rng.integers(len(views.pictures), size=OWN_WALLS)
@@ -214,29 +186,3 @@ def _for_other_policies(policy: Policy, ways: Sequence[Way], spec: PolicySpec) -
         return join(parts)
 
     return lambda rng, count: samples().draw(rng, count)
-
-
-def _picture(way: Way, hints: Tensor) -> bytes:
-    journey, shown = way.journey, shown_frames(len(way.journey))
-    frames = [journey.pictures[step].numpy() for step in shown]
-    captions = [f"{journey.times_s[step]:.0f} s, {journey.inserted_mm[step]:.0f} mm" for step in shown]
-    return encode(
-        sheet(frames, way.aims[shown], hints[shown], (way.seen.open[shown] > 0).tolist(), captions), ".jpg"
-    )
-
-
-def _describe_trials(ways: Sequence[Way]) -> str:
-    sorts = Counter(_sort_of(way.journey.trial) for way in ways)
-    return ", ".join(f"{count} {sort}{'s' * (count > 1)}" for sort, count in sorts.items())
-
-
-def _describe_route(learned: routes.Learned, ways: Sequence[Way]) -> str:
-    if not learned.along:
-        hinted = any(way.journey.guided for way in ways)
-        return "none, " + ("since a person's hints chose the way" if hinted else "since no trial arrived")
-    stop = "no stop" if learned.stop_mm is None else f"a stop {learned.stop_mm:.0f} mm in"
-    spine = learned.along[0].way
-    if spine.put_right:
-        turn_mm = spine.journey.inserted_mm[-1]
-        return f"that of trial {spine.journey.trial.id}, but for the other opening {turn_mm:.0f} mm in"
-    return f"that of trial {spine.journey.trial.id}, with {stop}"

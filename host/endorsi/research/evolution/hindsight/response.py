@@ -23,7 +23,7 @@ MOUNTING_DEG = 15.0
 
 @dataclass(frozen=True)
 class Response:
-    """As in `Steering`. A part is None where the trials do not show it."""
+    """How a rig answers, in the terms of `Steering`. A part is None where the trials do not show it."""
 
     delay_s: float | None
     side_deg: float | None
@@ -57,18 +57,14 @@ def identify(journeys: Sequence[Journey]) -> Response:
     def bending(rows: NDArray[np.float64]) -> NDArray[np.complex128]:
         return np.asarray(rows[:, 1] + 1j * rows[:, 2])
 
-    def agreement(delay_s: float) -> float:
-        commanded = steps(delay_s)
-        rolling = _correlation(commanded[:, 3], moves[:, 3])
-        return abs(_correlation(bending(commanded), bending(moves))) + abs(rolling)
+    def correlations(commanded: NDArray[np.float64]) -> tuple[complex, complex]:
+        """Of the bending, and of the roll, with the picture's motion."""
+        return _correlation(bending(commanded), bending(moves)), _correlation(commanded[:, 3], moves[:, 3])
 
-    delay_s = float(max(DELAYS_S, key=agreement))
+    delay_s = float(max(DELAYS_S, key=lambda delay_s: sum(map(abs, correlations(steps(delay_s))))))
     commanded = steps(delay_s)
     _check_signs(commanded, moves)
-    bent, rolled = (
-        _correlation(bending(commanded), bending(moves)),
-        _correlation(commanded[:, 3], moves[:, 3]),
-    )
+    bent, rolled = correlations(commanded)
     side_deg = skew_deg = roll_gain = None
     if abs(bent) > TELLING:
         # Sizes are compared, since a regression would count every push at a wall as a weak motor.

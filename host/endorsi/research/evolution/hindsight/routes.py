@@ -49,6 +49,8 @@ class Laid:
 
 @dataclass
 class Learned:
+    """Which ways a route was learned from, and where it stops."""
+
     along: list[Laid] = field(default_factory=list)  # the spine is first
     elsewhere: list[Way] = field(default_factory=list)  # these took another opening than the spine
     stop_mm: float | None = None
@@ -153,16 +155,13 @@ def _lay(policy: Policy, route: Route, way: Way, stop_mm: float | None) -> Laid:
 
 def _stop_mm(along: Sequence[Laid]) -> float | None:
     """Where people stopped, or else where a policy's stop was judged right, or else short of an overshoot."""
-    journeys = [(laid.way.journey, float(laid.at_mm[-1])) for laid in along]
-    arrived = [(journey, mm) for journey, mm in journeys if journey.succeeded]
+    ends = [(laid.way.journey, float(laid.at_mm[-1])) for laid in along]
+    arrived = [(journey, mm) for journey, mm in ends if journey.succeeded]
+    persons_rests = [mm for journey, mm in arrived if journey.rested and journey.trial.by_hand]
     rests = [mm for journey, mm in arrived if journey.rested]
-    for stops in (
-        [mm for journey, mm in arrived if journey.rested and journey.trial.by_hand],
-        # Where passing is the task, a policy that happened to pause has not shown a place to stop.
-        rests if 2 * len(rests) > len(arrived) else [],
-        [mm + UNRESTED_MM for journey, mm in arrived if journey.trial.by_hand],
-        [mm - OVERSHOT_MM for journey, mm in journeys if journey.overshot],
-    ):
-        if stops:
-            return float(np.median(stops))
-    return None
+    # Where passing is the task, a policy that happened to pause has not shown a place to stop.
+    usual_rests = rests if 2 * len(rests) > len(arrived) else []
+    past_drives = [mm + UNRESTED_MM for journey, mm in arrived if journey.trial.by_hand]
+    short_of_overshoots = [mm - OVERSHOT_MM for journey, mm in ends if journey.overshot]
+    stops_mm = persons_rests or usual_rests or past_drives or short_of_overshoots
+    return float(np.median(stops_mm)) if stops_mm else None

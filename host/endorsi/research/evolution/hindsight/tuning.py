@@ -19,6 +19,7 @@ from endorsi_models.policy import Policy
 STEPS, LEARNING_RATE = 250, 4e-4
 WAYS, RELINED, WALLS = 44, 14, 20  # in a batch
 INVENTED_WALLS, EVERY_WALL = 1500, 0.05
+SURE = 0.8  # the eye's own chance of a way on, above which nobody need vouch for it
 # A policy may have pushed on blindly, so its word counts only where the eye half agrees.
 DOUBTFUL = 0.2
 # Through an opening in a panel, the last frames show whatever lies behind it.
@@ -30,25 +31,22 @@ def labelled(policy: Policy, way: Way, hints: Tensor) -> Views:
     """The frames in which a way on is known, each with that way, and with the other that the eye sees."""
     journey, seen = way.journey, way.seen
     chance = seen.open.sigmoid().numpy()
-    pushed_on = journey.advancing & journey.on_the_way & journey.succeeded
-    vouched = (journey.by_hand | (chance > DOUBTFUL)) & (
-        journey.inserted_mm < journey.inserted_mm[-1] - LAST_MM
-    )
-    known = (chance > 0.8) | (pushed_on & vouched)
+    sure, went_right = chance > SURE, journey.on_the_way & journey.succeeded
+    before_the_end = journey.inserted_mm < journey.inserted_mm[-1] - LAST_MM
+    vouched = (journey.by_hand | (chance > DOUBTFUL)) & before_the_end
+    known = sure | (journey.advancing & went_right & vouched)
     if journey.click:
         known[journey.click[0]] = True
     steering = navigator_of(policy).steering
     # Where this trial went wrong, the route's hint says where it should have gone.
-    right = torch.from_numpy(journey.on_the_way & journey.succeeded)[:, None] | (
-        hints.norm(dim=1, keepdim=True) == 0
-    )
-    aims = torch.where(right, way.aims, steering.aim(seen.hinted(hints)))
-    other = torch.where(torch.from_numpy(chance > 0.8)[:, None], steering.aim(seen.hinted(-hints)), aims)
+    keeps_its_aim = torch.from_numpy(went_right)[:, None] | (hints.norm(dim=1, keepdim=True) == 0)
+    aims = torch.where(keeps_its_aim, way.aims, steering.aim(seen.hinted(hints)))
+    other = torch.where(torch.from_numpy(sure)[:, None], steering.aim(seen.hinted(-hints)), aims)
     both = torch.stack([aims, other], 1)
     # Where a trial went through the opening that the eye sees in a panel, the eye knows its centre best.
     # It misplaces a near one, though, and must not learn that.
     centres, sizes = steering.aim(seen.ways), seen.size.exp()
-    at_panel = (seen.free > 0) & torch.from_numpy(chance > 0.8) & ((aims - centres).norm(dim=1) < sizes)
+    at_panel = (seen.free > 0) & torch.from_numpy(sure) & ((aims - centres).norm(dim=1) < sizes)
     centres[sizes > NEAR_SIZE] = math.nan
     main = (peaks(both, PEAK_SD) @ (seen.ways + seen.main).softmax(1)[..., None])[..., 0] + 1e-9
     views = Views.of(

@@ -25,12 +25,18 @@ MIN_ROUTE_MM = 10.0
 
 @dataclass(frozen=True)
 class Way:
+    """A journey, with what the eye saw in each frame and the opening that was taken."""
+
     journey: Journey
     seen: Percept
     aims: Tensor  # [N, 2]: where the way that it took lies in each frame
     # [N, 2]: the side of a fork that this way is on, and small where the view offers no choice
     choices: Tensor
     put_right: bool = False  # it went the wrong way, and this is how it should have gone as far as there
+
+    @property
+    def trial_id(self) -> str:
+        return self.journey.trial.id
 
     @property
     def shows_a_route(self) -> bool:
@@ -47,7 +53,8 @@ def follow(seen: Percept, headings: Tensor, click: Click | None = None) -> Tenso
     evidence = is_open * torch.tanh(attention / NOTICED) + (1 - is_open + BLIND) * headed + JUMP
     if click:
         step, x, y = click
-        evidence[step] = (points(MAP_SIDE) - 1 + 2 * torch.tensor([y, x])).norm(dim=1) < CLICK_RADIUS
+        from_click = points(MAP_SIDE) - 1 + 2 * torch.tensor([y, x])
+        evidence[step] = from_click.norm(dim=1) < CLICK_RADIUS
     drift = peaks(points(MAP_SIDE), DRIFT_SD).double() + JUMP
     earlier, later = torch.ones_like(evidence), torch.ones_like(evidence)
     # It ended in the opening that it was looking into.
