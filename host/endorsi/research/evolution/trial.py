@@ -90,6 +90,8 @@ class Trial:
 
     def frames(self, numbers: NDArray[np.int64], spec: PolicySpec) -> Image:
         """What a policy saw at these frames: [N, spec.frames, side, side, 3], newest first."""
+        if not len(numbers):  # a person may have driven all through an assisted trial
+            return np.zeros((0, spec.frames, spec.side_px, spec.side_px, 3), np.uint8)
         times_s = self.recording.frame_times_s
         earlier_s = times_s[numbers, None] - np.arange(spec.frames) / RATE_HZ
         wanted = np.searchsorted(times_s, earlier_s - HALF_TICK_S)
