@@ -128,23 +128,31 @@ def evidence(
 ) -> Evidence:
     """What the built-in recipes take: the trials of a candidate and of its ancestors, the drives that they
     learned from or else those of `scene`, and its source data. With no candidate, the drives alone."""
-    lineage = [inside.find(candidate)] if candidate else []
-    while lineage and (digest := lineage[0].manifest.parent) in inside.index().candidates:
-        lineage.insert(0, inside.find(str(digest)))
-    newest, entries = lineage[-1] if lineage else None, inside.entries(scene)
+    lineage = _lineage(inside.find(candidate)) if candidate else []
+    newest = lineage[-1] if lineage else None
+    entries = inside.entries(scene)
     # A forged candidate lists all that it could see, which may hold drives along other routes.
     listing = [each for each in lineage if each.manifest.recipe != FORGED]
     learned_from = {trial for each in listing for trial in each.manifest.trials}
-    drives = [
-        entry for entry in entries if entry.by_hand and (scene or not listing or entry.id in learned_from)
-    ]
+    drives = [entry for entry in entries if entry.by_hand]
+    if listing and not scene:
+        drives = [entry for entry in drives if entry.id in learned_from]
     by_age = [[entry for entry in entries if entry.arming.digest == each.digest] for each in lineage]
     kind = weightiest_kind(by_age[-1] if by_age else drives)
     found = inside.opened([*drives, *chain(*by_age)], robot(newest), kind, platform)
-    sources = [each for name, each in datasets().items() if newest and name in newest.manifest.datasets]
-    own = _spec(newest) if newest else None
-    policy = load_policy(newest) if newest and own and own.kind == "navigator" else None
+    if newest is None:
+        return gather(None, found, spec=spec).evidence
+    sources = [each for name, each in datasets().items() if name in newest.manifest.datasets]
+    own = _spec(newest)
+    policy = load_policy(newest) if own and own.kind == "navigator" else None
     return gather(newest, found, policy, spec or own, sources).evidence
+
+
+def _lineage(candidate: Candidate) -> list[Candidate]:
+    """Its ancestors that the sandbox holds, oldest first, and then itself."""
+    digest = candidate.manifest.parent
+    ancestors = _lineage(inside.find(digest)) if digest and digest in inside.index().candidates else []
+    return [*ancestors, candidate]
 
 
 def teach(policy: Policy, lesson: Lesson, label: str) -> list[float]:
@@ -174,10 +182,11 @@ def replay(trial: Trial, candidate: Named | None = None) -> Replayed:
     spoken = robot(candidate or _saved().parent)
     planner = Planner.load(inside.find(candidate), "cpu") if candidate else open_graph(SCRATCH / SUBMISSION)
     footage, seed = of_trial(trial.recording), trial.recording.header.arming.conditions.seed
-    plans = [
-        (chunk, planner.state) for _, chunk in footage.chunks(planner, range(len(footage)), spoken, seed)
-    ]
-    return Replayed(*map(np.array, zip(*plans, strict=True)))
+    chunks, states = [], []
+    for _, chunk in footage.chunks(planner, range(len(footage)), spoken, seed):
+        chunks.append(chunk)
+        states.append(planner.state)
+    return Replayed(np.array(chunks), np.array(states))
 
 
 def _stored(candidate: Candidate, file: str) -> str:
@@ -186,11 +195,9 @@ def _stored(candidate: Candidate, file: str) -> str:
 
 def _spec(candidate: Candidate) -> PolicySpec | None:
     file = _stored(candidate, SPEC_FILE)
-    return (
-        msgspec.json.decode(candidate.read(file), type=PolicySpec)
-        if file in candidate.manifest.files
-        else None
-    )
+    if file not in candidate.manifest.files:
+        return None
+    return msgspec.json.decode(candidate.read(file), type=PolicySpec)
 
 
 @refusing()
@@ -231,14 +238,12 @@ def save(policy: Policy | Graph, parent: Named | None = None, **settings: Any) -
     if isinstance(policy, Policy):
         policy = policy.instructed(proposal.instruction)
         proposal = msgspec.structs.replace(proposal, scales=policy.spec.scale)
-        graph, files, fits = graph_of(policy), to_files(policy), policy.spec.roles == roles
+        graph, files = graph_of(policy), to_files(policy)
+        fits = policy.spec.roles == roles
     else:
         weights = {name: value.contiguous() for name, value in policy.state_dict().items()}
-        graph, files, fits = (
-            policy,
-            {WEIGHTS_FILE: safetensors.torch.save(weights)},
-            policy.axes == len(roles),
-        )
+        graph, files = policy, {WEIGHTS_FILE: safetensors.torch.save(weights)}
+        fits = policy.axes == len(roles)
     if not fits:
         raise Refusal(
             f"the robot has the axes {', '.join(roles)}. Give a spec these `roles`, or a graph `axes`."

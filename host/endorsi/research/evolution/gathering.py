@@ -28,7 +28,7 @@ def open_trials(
     kind: Kind | None = None,
     platform: Platform | None = None,
 ) -> list[Trial]:
-    """Those of one kind, all in the units of the last one's robot."""
+    """The trials of one kind, all in the units of the last one's robot."""
     kind = kind or weightiest_kind(entries)
     trials = [Trial(open_recording(entry), entry.label) for entry in entries if entry.arming.kind == kind]
     trials = [trial for trial in trials if platform in (None, trial.recording.header.rig.platform)]
@@ -44,7 +44,7 @@ def gather(
     spec: PolicySpec | None = None,
     sources: Sequence[Dataset] = (),
 ) -> Gathered:
-    """`trials` are the lineage's, oldest first. With no parent, they are the drives that begin one."""
+    """Sort a lineage's trials, given oldest first, into evidence. With no parent, they are drives."""
     if parent:
         trials = [replace(trial, units=parent.manifest.robot_on(trial.robot)) for trial in trials]
     digest = parent.digest if parent else None
@@ -62,7 +62,8 @@ def gather(
             f"none of the {len(own)} trials of {parent.name if parent else 'teleop'} can be learned from: in "
             f"{left_out[0].trial}, for one, {left_out[0].note}. Label the trials, or run more."
         )
-    usable, robot = [trial for trial in trials if not trial.ineligibility], own[-1].robot
+    robot = own[-1].robot
+    usable = [trial for trial in trials if not trial.ineligibility]
     by_candidates = [trial for trial in usable if not trial.by_hand]
     evidence = Evidence(
         spec=spec or (policy.spec if policy else navigator_spec(robot.roles, robot.rates.tolist())),

@@ -47,7 +47,7 @@ BARE, INVENTED_BENDING_SD = 0.1, (0.15, 0.5)
 
 
 def gen1_preset(sources: Sources, kind: Kind = "v2", size: Size = "small") -> Preset:
-    """The policy proposes in the navigation task's units, which are those of the scope that inserts."""
+    """Gen1's policy and training. It proposes in the units of the navigation task, whose scope inserts."""
     chosen = preset(kind, size, sources.navigation.manifest.scales, sources.robot.roles)
     if size == "small" and kind != "vla":
         spec = msgspec.structs.replace(chosen.spec, side_px=SMALL_SIDE_PX)
@@ -92,7 +92,8 @@ def make_gen1(
 def mixture(sources: Sources, spec: PolicySpec, invented: float = INVENTED) -> Draw:
     tracking = Skill(sources.tracking, spec.side_px, sources.robot)
     navigation = Skill(sources.navigation, spec.side_px)
-    if not len(advances := navigation.aligned_advances):
+    advances = navigation.aligned_advances
+    if not len(advances):
         raise Refusal(
             f"dataset {navigation.name} never advances with little bending. Use a navigation dataset."
         )
@@ -100,7 +101,8 @@ def mixture(sources: Sources, spec: PolicySpec, invented: float = INVENTED) -> D
     advance = float(navigation.insertion[navigation.bending <= np.quantile(navigation.bending, 0.25)].mean())
     aligned = np.flatnonzero(tracking.bending < ALIGNED_BENDING)
     far_off = np.flatnonzero(tracking.bending > HARD_CORRECTION)
-    was_advancing = navigation.advancing[navigation.split.window(np.arange(len(navigation.split)), -1)[:, 0]]
+    previous = navigation.split.window(np.arange(len(navigation.split)), -1)[:, 0]
+    was_advancing = navigation.advancing[previous]
     halts = np.flatnonzero(~navigation.advancing & (was_advancing | (navigation.bending > HARD_CORRECTION)))
 
     track = _Part(tracking, spec, TRACKING_MIXING)
@@ -139,7 +141,7 @@ def _invented(spec: PolicySpec, advance: float, rng: np.random.Generator, count:
 
 
 def _filmed(rng: np.random.Generator, spec: PolicySpec, pictures: Image, targets: Commands) -> Samples:
-    """Through any scope and any way round. `targets` are normalised."""
+    """Samples of these pictures through any scope, and any way round. `targets` are normalised."""
     frames = masked(rng, glinting(rng, with_invented_past(rng, pictures, spec.frames)))
     return flipped(rng, Samples.of(frames, targets * spec.scale, spec.roles))
 

@@ -29,6 +29,8 @@ from endorsi_models.storage import SPEC_FILE
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    """What a person may choose of `evolve`."""
+
     seed: int = 0
     steps: int | None = None  # None leaves it to the recipe, as with the profile and the instruction
     profile: str | None = None
@@ -50,15 +52,14 @@ class Evolved:
 def evolve(
     workspace: Workspace, parent: Candidate | None, recipe: Recipe, name: str, options: Options | None = None
 ) -> Evolved:
-    """With no `parent`, the child is a first generation, learned from a person's drives."""
+    """Freeze the child that `recipe` makes of a parent's trials, or with no parent, of a person's drives."""
     options = options or Options()
     check_new_name(workspace, name)
     before = parent.manifest if parent else Manifest(name=name)
     profile = named_profile(options.profile, before) if options.profile else None
     entries = _entries(workspace, parent, options)
-    trials = open_trials(
-        entries, partial(_checked, workspace), options.kind or _kind(parent, entries), options.platform
-    )
+    kind = options.kind or _kind(parent, entries)
+    trials = open_trials(entries, partial(_checked, workspace), kind, options.platform)
     if parent is None:
         _check_one_route(trials)
     sources, missing = source_datasets(workspace, parent) if parent else ([], [])
@@ -117,24 +118,24 @@ def evolve(
 
 def _summary(lesson: Lesson, others: int) -> str:
     unused = Counter(use.note for use in lesson.uses if use.rule == "unused")
+    used = len(lesson.uses) - unused.total()
     unused["they are of another kind or platform"] = others
     reasons = "; ".join(f"{count} because {note}" for note, count in unused.items() if count)
-    learned = lesson.summary or f"Learned from {len(lesson.uses) - unused.total() + others} trials."
+    learned = lesson.summary or f"Learned from {used} trial{'s' * (used != 1)}."
     return f"{learned} Trials not used: {reasons}." if reasons else f"{learned} Every trial was used."
 
 
 def _details(before: Manifest, evidence: Evidence, lesson: Lesson, steps: int) -> dict[str, object]:
     rules = Counter(use.rule for use in lesson.uses)
+    trained = (
+        {"policy": lesson.policy.spec.kind} if lesson.policy else {"layers": lesson.effort.training.layers}
+    )
     return {
         "generation": evidence.generation,
         "trials": ", ".join(f"{count} {rule}" for rule, count in sorted(rules.items())),
         "kind": [*evidence.trials, *evidence.drives][0].recording.header.arming.kind,
         "steps": steps,
-        **(
-            {"policy": lesson.policy.spec.kind}
-            if lesson.policy
-            else {"layers": lesson.effort.training.layers}
-        ),
+        **trained,
         "seed": evidence.seed,
         **lesson.details,
         **{key: value for key, value in before.details.items() if key in (TRACKING_SCALES, BRAKE)},
@@ -146,8 +147,10 @@ def _entries(workspace: Workspace, parent: Candidate | None, options: Options) -
     seal_interrupted(workspace)
     lineage = select_trials(workspace, lineage=parent.digest) if parent else []
     entries = in_scene([entry for entry in lineage if not entry.by_hand], options.scene)
-    drives, first = select_trials(workspace, candidate=TELEOP), [entry for entry in lineage if entry.by_hand]
+    drives = select_trials(workspace, candidate=TELEOP)
+    first = [entry for entry in lineage if entry.by_hand]
     if options.scene or not parent:
+        # With no drive at all, a child could forget where to stop.
         drives = in_scene(drives, options.scene) or first
     else:
         # A route that is driven again, under its own name, joins its lineage.
@@ -184,6 +187,7 @@ def _check_one_route(drives: Sequence[Trial]) -> None:
 
 
 def _checked(workspace: Workspace, entry: TrialEntry) -> Recording:
+    """A trial's recording, if it is as the ledger says that it was sealed."""
     if entry.seal is None:
         raise Refusal(f"trial {entry.id} is still running. Wait until it has ended.")
     recording = open_recording(workspace, entry.id)

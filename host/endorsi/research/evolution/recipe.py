@@ -56,6 +56,8 @@ class Evidence:
 
 @dataclass(frozen=True, kw_only=True)
 class Effort:
+    """How hard a lesson is trained."""
+
     training: TrainSettings
     batch_size: int
     # If set, this many samples are drawn once and used again, so that a large encoder's cache serves them.
@@ -77,6 +79,8 @@ def thorough_effort(spec: PolicySpec) -> Effort:
 
 @dataclass(frozen=True, kw_only=True)
 class Lesson:
+    """What a recipe hands back: samples, how to train on them, and what became of each trial."""
+
     draw: Draw | None  # None when the trials teach nothing, so the weights stay
     effort: Effort
     uses: Sequence[Use] = ()

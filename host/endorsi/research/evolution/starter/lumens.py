@@ -10,7 +10,6 @@ from scipy.special import expit
 from endorsi.research.evolution.starter.shots import Shot, glancing, shoot
 from endorsi.robot.rigs import Lens
 from endorsi.twin.anatomy import Anatomy
-from endorsi.twin.anatomy.centreline import Route
 from endorsi.twin.jit import Doubles
 from endorsi.twin.optics.endoscope import Endoscope
 from endorsi.twin.optics.look import draw_look
@@ -125,7 +124,7 @@ class Lumen:
 
     def _aim(self, branch: int, at_mm: float, look_mm: float, tip: Doubles) -> tuple[Doubles, float]:
         """The furthest point towards a branch's end that the tip can go straight to, and how far on."""
-        route: Route = self.route(branch)
+        route = self.route(branch)
         aheads_mm = np.linspace(min(look_mm, self.end_mm(branch) + 3 - at_mm), 3.0, 7)
         points = np.stack([np.interp(at_mm + aheads_mm, route.along_mm, axis) for axis in route.points.T], 1)
         room_mm = self.anatomy.clearance(tip + np.linspace(0, 1, 9)[:, None, None] * (points - tip))
@@ -135,7 +134,7 @@ class Lumen:
 
 
 def _hint(rng: np.random.Generator, pose: Pose, side: Doubles) -> Doubles:
-    """As a person gives it: roughly, and often as one of eight directions. With no fork, it is any."""
+    """A hint for `side`, as rough as a person's. With no fork, it is any."""
     right, down = (pose.axes[:2] @ side) if side.any() else rng.standard_normal(2)
     angle = math.atan2(-right, -down) + rng.normal(0, 0.35)
     return np.array([math.cos(angle), math.sin(angle)])
@@ -149,12 +148,13 @@ def draw_walls(rng: np.random.Generator, lumen: Lumen, count: int) -> list[Shot]
         leaf = lumen.any_leaf(rng)
         at_mm = rng.uniform(0, lumen.end_mm(leaf) - DEAD_END_MM)
         shot = lumen.shot(rng, Endoscope(look, SIDE_PX, rng), leaf, at_mm, 0, 60)
-        shots += [shot] * (shot.open == 0)
+        if shot.open == 0:
+            shots.append(shot)
     return shots
 
 
 def draw_group(rng: np.random.Generator, first: Lumen, second: Lumen) -> Group:
-    """The two may be other specimens of one anatomy."""
+    """The same few places along one route, in each of two specimens of one anatomy."""
     leaf = first.any_leaf(rng)
     route = first.route(leaf)
     last_mm = route.along_mm[-1] - DEAD_END_MM

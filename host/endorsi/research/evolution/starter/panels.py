@@ -49,8 +49,6 @@ def _stands_out(shot: Shot, size: float) -> bool:
     """Some openings cannot be told from their panel, and would teach that a bare panel has one."""
     distances = np.linalg.norm(points(SIDE_PX).numpy() - shot.aims[0], axis=1)
     levels = shot.picture.reshape(-1, 3).mean(axis=1)
-    inside, around = (
-        levels[distances < max(0.6 * size, 0.04)],
-        levels[(distances > size) & (distances < 1.8 * size + 0.05)],
-    )
+    inside = levels[distances < max(0.6 * size, 0.04)]
+    around = levels[(distances > size) & (distances < 1.8 * size + 0.05)]
     return not len(around) or bool(inside.mean() < DARKER * np.median(around))

@@ -14,7 +14,7 @@ from endorsi_models.policy import build
 def make_starter(
     workspace: Workspace, name: str, rig: Rig, steps: int | None = None, seed: int = 0
 ) -> Candidate:
-    """With the weights that come with EndoRSI, or with `steps`, trained from nothing as those were."""
+    """Freeze a starter. It has the shipped weights, or with `steps` is trained from nothing as they were."""
     check_new_name(workspace, name)
     policy, losses = new_navigator(rig.robot, delay_ms=rig.geometry.delay_ms), []
     details: dict[str, object] = {"generation": 1, "policy": policy.spec.kind, "weights": "shipped"}

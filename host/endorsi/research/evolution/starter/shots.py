@@ -38,17 +38,16 @@ class Shot:
 
 
 def glancing(rng: np.random.Generator, tip: Doubles, towards: Doubles, down: Doubles, sd_deg: float) -> Pose:
-    """Looking about that way, but never backwards."""
+    """A pose that looks about that way, but never backwards."""
     off_rad = min(math.radians(sd_deg) * rng.rayleigh(), math.radians(100))
-    ahead = math.cos(off_rad) * unit(towards) + math.sin(off_rad) * across(
-        unit(towards), rng.standard_normal(3)
-    )
+    sideways = across(unit(towards), rng.standard_normal(3))
+    ahead = math.cos(off_rad) * unit(towards) + math.sin(off_rad) * sideways
     down = across(ahead, down)
     return Pose(tip, np.array([np.cross(down, ahead), down, ahead])).rolled(rng.normal(0, 0.08))
 
 
 def shoot(camera: Endoscope, anatomy: Anatomy, pose: Pose, ways: Doubles, hints: Doubles) -> Shot:
-    """`ways` are two points of the world to aim at."""
+    """The view from `pose`. `ways` are two points of the world to aim at."""
     picture, depth_mm = camera.capture(anatomy, pose, cut=True)
     aims = -camera.project((ways - pose.tip) @ pose.axes.T)[:, ::-1]
     reach = np.linalg.norm(aims, axis=1, keepdims=True) + 1e-9

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from endorsi.research.evolution.starter.lumens import PLACES, STRAYS, Lumen, draw_group, draw_walls
 from endorsi.research.evolution.starter.panels import draw_panel_shots
-from endorsi.research.evolution.starter.shots import Shot, as_views
+from endorsi.research.evolution.starter.shots import as_views
 from endorsi.research.evolution.starter.tubes import forking_tube, winding_tube
 from endorsi.training.disguises import Disguises
 from endorsi.training.perceiving import ViewSource, last_layers, teach_eye, temptation
@@ -28,22 +28,14 @@ HARDENING_SHARE = 1 / 18  # of the teaching steps, added after them
 SIFTED_A_STEP, KEPT_A_STEP = 60, 2  # invented walls
 STEPS_AN_ANATOMY = 200
 GROUPS_AN_ANATOMY, PANELS_AN_ANATOMY, SHOTS_A_PANEL, WALLS_AN_ANATOMY = 100, 8, 40, 250
-KINDS = (
-    "airway",
-    "forks",
-    "airway",
-    "colon",
-    "airway",
-    "forks",
-    "airway",
-    "tube",
-    "airway",
-    "forks",
-)  # in turn
+# Of anatomy, in turn.
+KINDS = ("airway", "forks", "airway", "colon", "airway", "forks", "airway", "tube", "airway", "forks")
 
 
 @dataclass(frozen=True)
 class Gallery:
+    """The rendered views that the eye learns from."""
+
     lumens: Views  # whole groups, one after another
     closeness: Tensor  # [groups, PLACES, PLACES]
     panels: Views
@@ -53,34 +45,33 @@ class Gallery:
 def render(seed: int, anatomies: int) -> Gallery:
     # The source stream, so that no anatomy here is ever evaluated on.
     parts = spread(_render, Seeds("source", seed, anatomies).numbers(), None, "Rendering")
-    lumens, closeness, panels, walls = zip(*parts, strict=True)
-    return Gallery(joined(lumens), torch.cat(closeness), joined(panels), joined(walls))
+    return Gallery(
+        lumens=joined([part.lumens for part in parts]),
+        closeness=torch.cat([part.closeness for part in parts]),
+        panels=joined([part.panels for part in parts]),
+        walls=joined([part.walls for part in parts]),
+    )
 
 
-def _render(numbers: Sequence[int]) -> list[tuple[Views, Tensor, Views, Views]]:
-    parts = []
-    for number in numbers:
-        rng = np.random.default_rng(number)
-        pair = _specimens(rng, number)
-        groups = [
-            draw_group(rng, *(pair[side] for side in rng.integers(2, size=2)))
-            for _ in range(GROUPS_AN_ANATOMY)
-        ]
-        panels: list[Shot] = []
-        for _ in range(PANELS_AN_ANATOMY):
-            panels += draw_panel_shots(rng, SHOTS_A_PANEL)
-        lumens = as_views([shot for group in groups for shot in group.shots])
-        closeness = torch.from_numpy(np.stack([group.closeness for group in groups])).float()
-        walls = Views.of(torch.from_numpy(invented_walls(rng, WALLS_AN_ANATOMY, SIDE_PX)), open=0.0)
-        parts.append(
-            (
-                lumens,
-                closeness,
-                as_views(panels),
-                joined([walls, as_views(draw_walls(rng, pair[0], WALLS_AN_ANATOMY))]),
-            )
-        )
-    return parts
+def _render(numbers: Sequence[int]) -> list[Gallery]:
+    return [_render_anatomy(number) for number in numbers]
+
+
+def _render_anatomy(number: int) -> Gallery:
+    rng = np.random.default_rng(number)
+    pair = _specimens(rng, number)
+    groups = []
+    for _ in range(GROUPS_AN_ANATOMY):
+        first, second = rng.integers(2, size=2)
+        groups.append(draw_group(rng, pair[first], pair[second]))
+    panels = [shot for _ in range(PANELS_AN_ANATOMY) for shot in draw_panel_shots(rng, SHOTS_A_PANEL)]
+    invented = Views.of(torch.from_numpy(invented_walls(rng, WALLS_AN_ANATOMY, SIDE_PX)), open=0.0)
+    return Gallery(
+        lumens=as_views([shot for group in groups for shot in group.shots]),
+        closeness=torch.from_numpy(np.stack([group.closeness for group in groups])).float(),
+        panels=as_views(panels),
+        walls=joined([invented, as_views(draw_walls(rng, pair[0], WALLS_AN_ANATOMY))]),
+    )
 
 
 def _specimens(rng: np.random.Generator, number: int) -> list[Lumen]:
