@@ -91,7 +91,7 @@ def first_step(log: Path, since_ns: int, wanted: Callable[[NDArray[np.float64]],
 
 
 def take_over(page: Page, log: Path, hung: bool) -> float | None:
-    """Milliseconds, or None if a fault stopped the attempt first."""
+    """Milliseconds, or None if the key never reached the rig."""
     operator, start_ns = Operator(page), time.monotonic_ns()
     operator.arm()
     moving_ns = first_step(log, start_ns, lambda actions: actions[:, 0] > 0)
@@ -115,7 +115,8 @@ def planner_was_hung(workspace: Workspace, trial_id: str) -> bool:
 
 
 def main() -> None:
-    text, count = Path(sys.argv[1]).read_text(), int(sys.argv[2]) if sys.argv[2:] else TAKEOVERS
+    text = Path(sys.argv[1]).read_text()
+    count = int(sys.argv[2]) if sys.argv[2:] else TAKEOVERS
     print("| Key to the rig, in ms | Takeovers | Median | Worst | Attempts that a fault ended first |")
     print("|---" * 5 + "|")
     with tempfile.TemporaryDirectory() as folder, chromium() as browser, browser.new_page() as page:
@@ -130,8 +131,10 @@ def main() -> None:
                 page.goto(console.url)
                 tries = [take_over(page, log, name == "hung") for _ in range(count)]
             times_ms = [time_ms for time_ms in tries if time_ms is not None]
-            assisted = [trial for trial in select_trials(workspace, candidate=name) if trial.assisted]
-            hung = sum(planner_was_hung(workspace, trial.id) for trial in assisted)
+            trials = select_trials(workspace, candidate=name)
+            if tries.count(None) > sum(trial.stop != "operator" for trial in trials):
+                sys.exit(f"With the planner {name}, a key never reached the rig, and no fault explains it.")
+            hung = sum(planner_was_hung(workspace, trial.id) for trial in trials if trial.assisted)
             print(
                 f"| Planner {name} (on record as late in {hung}) | {len(times_ms)} "
                 f"| {np.median(times_ms):.0f} | {max(times_ms):.0f} | {count - len(times_ms)} |"
