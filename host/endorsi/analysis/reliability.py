@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import chain, combinations
 from typing import TypeVar
 
 import numpy as np
@@ -15,6 +15,7 @@ T = TypeVar("T")
 Ratings = Mapping[str, Sequence[T | None]]
 
 ICC_RESAMPLES = 10_000
+RESAMPLES_AT_ONCE = 25
 ROUNDING = 1e-12  # a variance under this share of the scores' mean square is zero
 ONE_CATEGORY = "kappa is undefined, because every rating is the same: there is no chance agreement to beat."
 
@@ -144,7 +145,9 @@ def icc(ratings: Ratings[float], seed: int = 0) -> Icc:
     if n < 2:
         return Icc(raters, n, incomplete, None, None, None, None, "ICC needs two items rated by every rater.")
     random = np.random.default_rng(seed)
-    resampled = _coefficients(scores, (random.integers(n, size=n) for _ in range(ICC_RESAMPLES)))
+    shape = RESAMPLES_AT_ONCE, n
+    batches = (random.integers(n, size=shape) for _ in range(ICC_RESAMPLES // RESAMPLES_AT_ONCE))
+    resampled = _coefficients(scores, chain.from_iterable(batches))
     values = _coefficients(scores, [np.arange(n)])[:, 0]
     note = "ICC is undefined, because the items do not differ enough." if np.isnan(values).any() else None
     single, mean = _estimate(values[0], resampled[0]), _estimate(values[1], resampled[1])
