@@ -185,13 +185,16 @@ def test_a_recipe_sees_nothing_that_a_command_or_a_try_has_written(workspace, tm
         assert sandbox.run_recipe({"recipe.py": code.encode()}, tmp_path / "clean", 120).out == b"0\n"
 
 
-def test_the_work_folder_is_never_a_link_to_the_outside(workspace, tmp_path):
-    (tmp_path / "private").touch()
-    (workspace.root / "forge" / "scratch").mkdir(parents=True)
-    (workspace.root / "forge" / "scratch" / "work").symlink_to(tmp_path)
+@pytest.mark.parametrize("name", ["work", ".git"])
+def test_a_folder_that_is_mounted_by_name_is_never_a_link_to_the_outside(workspace, tmp_path, name):
+    outside, scratch = tmp_path / "outside", workspace.root / "forge" / "scratch"
+    outside.mkdir()
+    (outside / "private").touch()
+    scratch.mkdir(parents=True)
+    (scratch / name).symlink_to(outside)
     with open_sandbox(workspace, None, Allowance()) as sandbox:
-        assert bash(sandbox, "ls work") == (0, "")
-        assert "busy" in bash(sandbox, "rmdir work")[1]
+        assert bash(sandbox, f"test -d {name} && test ! -e {name}/private")[0] == 0
+        assert "busy" in bash(sandbox, f"rmdir {name}")[1]
 
 
 def test_the_command_says_that_it_does_not_work_inside(sandbox):

@@ -50,13 +50,14 @@ def spoken_robot(candidate: Candidate | None, index: Index, folder: Path) -> Rob
     """Whose axes and units a child of `candidate` speaks. A bare graph speaks those that it last ran on."""
     if candidate is None:
         return index.robot
+    if candidate.manifest.robot:
+        return candidate.manifest.robot
     from endorsi.evidence.recordings import Recording  # only now, since it loads the video libraries
 
     own = [trial for trial in reversed(index.recorded) if trial.arming.digest == candidate.digest]
     last = min(own, key=lambda trial: KINDS_BY_WEIGHT.index(trial.arming.kind), default=None)
-    return candidate.manifest.robot or candidate.manifest.robot_on(
-        Recording(folder / "trials" / last.id).robot if last else index.robot
-    )
+    robot = Recording(folder / "trials" / last.id).robot if last else index.robot
+    return candidate.manifest.robot_on(robot)
 
 
 def _index(

@@ -62,6 +62,8 @@ class Finished:
 
 
 class Supervisor:
+    """Runs jobs one after another, and keeps the clock that their time limits go by."""
+
     def __init__(self) -> None:
         self._suspended_s = 0.0
 

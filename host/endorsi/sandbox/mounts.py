@@ -33,25 +33,16 @@ def machine_options(allowance: Allowance, private: Iterable[Path]) -> list[str]:
         shown[Path(MODELS)] = allowance.models.resolve()
     _check_private(shown.values(), private)
     tmp_bytes = str(allowance.limits.memory_bytes // 4)
-    options = [
-        "--cap-drop",
-        "ALL",
-        "--disable-userns",
-        "--hostname",
-        "forge",
-        "--proc",
-        "/proc",
-        "--dev",
-        "/dev",
-    ]
+    options = ["--cap-drop", "ALL", "--disable-userns", "--hostname", "forge"]
+    options += ["--proc", "/proc", "--dev", "/dev"]
     options += ["--size", tmp_bytes, "--tmpfs", "/tmp", "--size", tmp_bytes, "--tmpfs", "/dev/shm"]
     for inside, outside in shown.items():
         options += ["--ro-bind-try", str(outside), str(inside)]
     for part in HIDDEN_PARTS:
         hidden = str(packages["endorsi"] / part)
         options += ["--tmpfs", hidden, "--remount-ro", hidden]
-    stand_in, command = (str(packages["endorsi"] / file) for file in ("sandbox/no_command.py", "cli/main.py"))
-    options += ["--ro-bind", stand_in, command]
+    own = packages["endorsi"]
+    options += ["--ro-bind", str(own / "sandbox/no_command.py"), str(own / "cli/main.py")]
     options += [*gpu_options(allowance), "--remount-ro", "/dev", "--remount-ro", "/proc", "--clearenv"]
     for name, value in _environment(packages.values()).items():
         options += ["--setenv", name, value]

@@ -25,6 +25,7 @@ from endorsi.sandbox.output import say
 from endorsi.sandbox.syscalls import seccomp_filter
 
 PROGRAMS = {"bwrap": "bubblewrap", "git": "git", "choom": "util-linux", "prlimit": "util-linux"}
+CHORE_S = 120.0  # the limit on what the product itself runs inside, such as a commit
 APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 
 # Files are named one by one, because `git add` would run git in any repository nested in the folder,
@@ -39,7 +40,7 @@ git diff --cached --quiet || git -c user.name=forge -c user.email= -c maintenanc
 
 
 class Sandbox:
-    """Use `open_sandbox`. `robot` is the rig's."""
+    """Runs commands and recipes under bubblewrap. `open_sandbox` makes one, and `robot` is the rig's."""
 
     parent: Candidate | None
     index: Index
@@ -57,11 +58,13 @@ class Sandbox:
     def show(self, parent: Candidate | None) -> None:
         """Copy the evidence as it now is, with `parent` as the candidate to start from."""
         shutil.rmtree(self.evidence, ignore_errors=True)
-        self.parent, self.index = parent, copy_evidence(self.workspace, parent, self._robot, self.evidence)
-        # It is mounted by its name outside, so a link would lead out. Once mounted, it cannot be replaced.
-        if (work := self.scratch / WORK).is_symlink() or work.is_file():
-            work.rename(work.with_name(f"{WORK}.old"))
-        for folder in (self.scratch / ".git", work, self.tries):
+        self.parent = parent
+        self.index = copy_evidence(self.workspace, parent, self._robot, self.evidence)
+        self.tries.mkdir(exist_ok=True)
+        for folder in (self.scratch / ".git", self.scratch / WORK):
+            # It is mounted by its name outside, so a link would lead out. A mount point cannot be replaced.
+            if folder.is_symlink() or folder.is_file():
+                folder.rename(folder.with_name(f"{folder.name}.old"))
             folder.mkdir(parents=True, exist_ok=True)
 
     def run(
@@ -102,7 +105,7 @@ class Sandbox:
 
     def output_of(self, command: Sequence[str], *, stdin: bytes = b"", writable: bool = False) -> bytes:
         """For short chores. Paths are followed inside, so no link can lead this process to a file outside."""
-        finished = self.run(command, stdin=stdin, time_s=min(self.limits.time_s, 120), writable=writable)
+        finished = self.run(command, stdin=stdin, time_s=min(self.limits.time_s, CHORE_S), writable=writable)
         if finished.failure:
             raise Refusal(finished.failure)
         return finished.out
@@ -115,11 +118,10 @@ class Sandbox:
         """Commit the scratch folder. Git never runs outside."""
         mounts = ["--bind", str(self.scratch), str(SCRATCH)]
         command = ["sh", "-c", CHECKPOINT, "sh", message]
-        limits = replace(self.limits, time_s=120)
-        if failure := self._start(
-            Job(options=mounts, command=command, limits=limits, disk=self.scratch)
-        ).failure:
-            say(f"The scratch folder was not committed: {failure}")
+        limits = replace(self.limits, time_s=CHORE_S)
+        finished = self._start(Job(options=mounts, command=command, limits=limits, disk=self.scratch))
+        if finished.failure:
+            say(f"The scratch folder was not committed: {finished.failure}")
 
     def _start(self, job: Job) -> Finished:
         with tempfile.TemporaryFile() as rules:
@@ -152,6 +154,7 @@ def open_sandbox(
     workspace: Workspace,
     parent: Candidate | None,
     allowance: Allowance,
+    *,
     throwaway: bool = False,
     robot: Robot | None = None,
 ) -> Iterator[Sandbox]:
@@ -166,7 +169,7 @@ def open_sandbox(
         scratch = (temporary if throwaway else forge_folder(workspace)) / "scratch"
         sandbox = Sandbox(workspace, robot or twin_rig().robot, allowance, scratch, temporary)
         sandbox.show(parent)
-        probe = sandbox.run(["python3", "-P", "-c", "import endorsi.errors"], time_s=120, writable=False)
+        probe = sandbox.run(["python3", "-P", "-c", "import endorsi.errors"], time_s=CHORE_S, writable=False)
         if failure := probe.failure:
             raise Refusal(
                 f"the sandbox does not work here ({failure}), and research code never runs without it. "
