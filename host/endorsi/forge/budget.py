@@ -25,6 +25,8 @@ class Spent(msgspec.Struct):
 
 
 class Meter:
+    """Counts what a round spends, and refuses what its budget does not cover."""
+
     def __init__(self, path: Path, budget: Budget, clock_s: Callable[[], float]) -> None:
         self._path, self.budget, self._clock_s = path, budget, clock_s
         self.spent = read_json(path, Spent) if path.exists() else Spent()

@@ -19,7 +19,7 @@ from endorsi.forge.descriptions import describe_comparison
 from endorsi.forge.endpoint import Endpoint
 from endorsi.forge.parents import best_candidate
 from endorsi.forge.testbed import Testbed, open_testbed
-from endorsi.forge.tools.round import RoundTools
+from endorsi.forge.tools.round import RoundTools, find_round
 from endorsi.forge.transcript import Transcript
 from endorsi.robot.rigs import Limits
 from endorsi.sandbox.allowance import Allowance, Budget
@@ -88,7 +88,7 @@ class Campaign:
         )
         ran: list[str] = []
         while True:
-            digest = _find(self.workspace, round_id).parent if round_id else opening.parent
+            digest = find_round(self.workspace, round_id).parent if round_id else opening.parent
             parent = load_candidate(self.workspace, digest) if digest else None
             with open_sandbox(self.workspace, parent, self.allowance, robot=testbed.rig.robot) as sandbox:
                 if not ran:
@@ -99,9 +99,9 @@ class Campaign:
             # As one step, so that a kill always leaves a round to resume.
             with self.workspace.ledger.transaction():
                 _close(self.workspace, round_id, reason)
-                finished = _find(self.workspace, round_id)
+                finished = find_round(self.workspace, round_id)
                 if not (finished.submission and opening.rounds_left):
-                    return [_find(self.workspace, each) for each in ran]
+                    return [find_round(self.workspace, each) for each in ran]
                 best = self._best(testbed, {opening.parent, finished.parent, finished.submission.digest})
                 opening = msgspec.structs.replace(
                     opening, parent=best.digest if best else None, rounds_left=opening.rounds_left - 1
@@ -110,14 +110,14 @@ class Campaign:
 
     def _work(self, sandbox: Sandbox, testbed: Testbed, round_id: str) -> str:
         """Bring the round to its end, and say how it ended."""
-        folder, opening = round_folder(self.workspace, round_id), _find(self.workspace, round_id).opening
+        folder = round_folder(self.workspace, round_id)
+        opening = find_round(self.workspace, round_id).opening
+        first_parent = load_candidate(self.workspace, opening.parent) if opening.parent else None
         tools = RoundTools(
             sandbox,
             testbed,
             round_id,
-            limits=load_candidate(self.workspace, opening.parent).manifest.limits
-            if opening.parent
-            else Limits(),
+            limits=first_parent.manifest.limits if first_parent else Limits(),
             transcript=Transcript(folder / TRANSCRIPT, self.endpoint.redact),
             meter=Meter(folder / "spent.json", self.budget, sandbox.supervisor.clock_s),
             model=self.endpoint.model,
@@ -136,12 +136,9 @@ class Campaign:
         if (wanted := opening.trials - sum(map(testbed.holds, made))) > 0:
             testbed.record_trials(sandbox, child, wanted)
         trials = list(filter(testbed.holds, select_trials(self.workspace, counting=True)))
-        say(comparison := describe_comparison(child, trials))
+        comparison = describe_comparison(child, trials)
+        say(comparison)
         return comparison
-
-
-def _find(workspace: Workspace, round_id: str) -> Round:
-    return next(each for each in list_rounds(workspace) if each.id == round_id)
 
 
 def unfinished(workspace: Workspace) -> Round | None:
@@ -154,7 +151,7 @@ def abandon(workspace: Workspace) -> list[Round]:
     with exclusive(workspace):
         round_id = _require_unfinished(workspace).id
         _close(workspace, round_id, "a person closed it.")
-        return [_find(workspace, round_id)]
+        return [find_round(workspace, round_id)]
 
 
 def _require_unfinished(workspace: Workspace) -> Round:

@@ -49,6 +49,8 @@ class Findings(msgspec.Struct, frozen=True):
 
 
 class Examine(msgspec.Struct, frozen=True, tag=True):
+    """Validation errors and the pre-flight check."""
+
     folder: str  # of a candidate that is not yet in the workspace
     scene: str
     trials: int | None
@@ -101,7 +103,7 @@ class Try(msgspec.Struct, frozen=True, tag=True):
 
 
 class RecordTrials(msgspec.Struct, frozen=True, tag=True):
-    """Authorised by the person who started the campaign, and for a simulated rig alone."""
+    """Trials that count, on a simulated rig alone. The person who started the campaign authorises them."""
 
     digest: str
     rig: str
@@ -141,17 +143,9 @@ def send(sandbox: Sandbox, work: Work) -> bytes:
         mounts, time_s = _read_only(own), max(sandbox.limits.time_s, LEAST_EXAMINATION_S)
         mounts += ["--bind", work.output, work.output] if isinstance(work, Try) else []
         environment["TMPDIR"] = str(own / "tmp")
+    devices = ["--dev", "/dev", "--proc", "/proc", *gpu_options(sandbox.allowance)]
     job = Job(
-        options=[
-            *mounts,
-            "--dev",
-            "/dev",
-            "--proc",
-            "/proc",
-            *gpu_options(sandbox.allowance),
-            "--chdir",
-            "/",
-        ],
+        options=[*mounts, *devices, "--chdir", "/"],
         command=[sys.executable, "-P", "-m", __name__, str(sandbox.workspace.root)],
         limits=replace(sandbox.limits, time_s=time_s),
         disk=sandbox.workspace.root,

@@ -76,7 +76,8 @@ def describe_comparison(child: Candidate, trials: Sequence[TrialEntry]) -> str:
 def describe_trials(trials: Sequence[TrialEntry], folder: Path) -> Iterator[str]:
     """The last failures and successes, whose recordings lie in `folder`."""
     failures = [trial for trial in trials if trial.result != "S"][-FAILURES:]
-    for trial in [*failures, *[trial for trial in trials if trial.result == "S"][-SUCCESSES:]]:
+    successes = [trial for trial in trials if trial.result == "S"][-SUCCESSES:]
+    for trial in failures + successes:
         yield f"{trial_title(trial)}: {'; '.join(_facts(trial, Recording(folder / trial.id)))}."
 
 

@@ -15,18 +15,14 @@ from endorsi.sandbox.sandbox import exclusive, open_sandbox
 
 
 def retrain(
-    workspace: Workspace,
-    parent: Candidate,
-    name: str,
-    recipe: Path | None = None,
-    allowance: Allowance | None = None,
+    workspace: Workspace, parent: Candidate, name: str, recipe: Path | None, allowance: Allowance
 ) -> Candidate:
     """Run `recipe`, or else the source that `parent` keeps, on today's evidence, and freeze what it saves."""
     check_new_name(workspace, name)
     source = {RECIPE: _read_recipe(recipe)} if recipe else kept_source(parent)
     if RECIPE not in source:
         raise Refusal(f"candidate {parent.name} keeps no recipe of its own. Name one with --recipe.")
-    with exclusive(workspace), open_sandbox(workspace, parent, allowance or Allowance(), True) as sandbox:
+    with exclusive(workspace), open_sandbox(workspace, parent, allowance, throwaway=True) as sandbox:
         say(f"Running {recipe or f'the recipe of {parent.name}'} in the sandbox.")
         builder = Builder(sandbox, parent.manifest.limits)
         build = builder.build(source, sandbox.limits.time_s)

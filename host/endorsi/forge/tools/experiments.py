@@ -43,12 +43,20 @@ class ExperimentTools:
         else:
             build = self._tools.build()
             policy, printed = build.staged, _printed(build)
-        number, testbed = self._meter.spent.tries + 1, self._testbed
-        folder, seed = self._sandbox.tries / str(number), zlib.crc32(self._tools.round.id.encode())
+        number = self._meter.spent.tries + 1
+        folder = self._sandbox.tries / str(number)
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
-        where = testbed.twin_scene, testbed.twin_settings, testbed.rig
-        send(self._sandbox, Try(str(policy.folder), *where, seed, trials, str(folder)))
+        work = Try(
+            folder=str(policy.folder),
+            scene=self._testbed.twin_scene,
+            settings=self._testbed.twin_settings,
+            rig=self._testbed.rig,
+            seed=zlib.crc32(self._tools.round.id.encode()),
+            trials=trials,
+            output=str(folder),
+        )
+        send(self._sandbox, work)
         self._meter.spent.tries = number
         self._meter.charge_trials("try_trials", trials)
         made = read_json(folder / INDEX, list[TrialEntry])

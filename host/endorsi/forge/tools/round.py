@@ -9,6 +9,7 @@ from endorsi.evidence import rounds
 from endorsi.evidence.candidates import check_new_name, load_candidate
 from endorsi.evidence.datasets import load_dataset
 from endorsi.evidence.rounds import Decision, Hypothesis, Rejection, Round, Submission, TrialRequest, Verdict
+from endorsi.evidence.workspace import Workspace
 from endorsi.forge.budget import Meter
 from endorsi.forge.checks import Findings, describe_check
 from endorsi.forge.descriptions import describe_parent
@@ -25,8 +26,15 @@ from endorsi.sandbox.sandbox import Sandbox
 Error = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
+def find_round(workspace: Workspace, round_id: str) -> Round:
+    return next(each for each in rounds.list_rounds(workspace) if each.id == round_id)
+
+
 class RoundTools:
-    """`limits` are those of the candidate that the round opened with, which no other parent can loosen."""
+    """One round's state, and the tools that write its record.
+
+    `limits` are those of the candidate that the round opened with, which no other parent can loosen.
+    """
 
     def __init__(
         self,
@@ -46,7 +54,7 @@ class RoundTools:
 
     @property
     def round(self) -> Round:
-        return next(each for each in rounds.list_rounds(self._workspace) if each.id == self._round_id)
+        return find_round(self._workspace, self._round_id)
 
     @property
     def concluded(self) -> bool:
@@ -98,9 +106,7 @@ class RoundTools:
         if round_id not in awaiting:
             raise Refusal(f"the rounds whose trials await a verdict are: {', '.join(awaiting) or 'none'}.")
         tally = awaiting[round_id]
-        hypothesis = next(
-            each.hypothesis for each in rounds.list_rounds(self._workspace) if each.id == round_id
-        )
+        hypothesis = find_round(self._workspace, round_id).hypothesis
         if verdict == "keep" and hypothesis and tally.success / len(tally.trials) < hypothesis.min_success:
             raise Refusal(
                 f"the hypothesis promised at least {hypothesis.min_success:.0%}, and {tally}. "
