@@ -185,3 +185,11 @@ def test_in_real_time_an_episode_waits_for_the_arming_and_its_verdict_stops_the_
         assert (cart.status().verdict, cart.conditions.seed) == (None, first + 1)
     assert find_trial(workspace, trial_id).cause == "arrived"
     assert open_recording(workspace, trial_id).ticks["intervention"].any()
+
+
+def test_the_environment_is_closed_with_the_console(workspace, monkeypatch):
+    closed = []
+    monkeypatch.setattr(Toy, "close", lambda env: closed.append(env))
+    with open_cart(workspace, add_toy_rig(workspace)):
+        assert not closed
+    assert len(closed) == 1

@@ -159,6 +159,24 @@ def test_a_reading_past_its_limit_disarms_at_once_and_refuses_the_next_trial(bou
         sensors.check_ready(bench.now_ns, backing=False)
 
 
+@pytest.mark.parametrize(
+    ("bounds", "reading", "armed"),
+    [
+        ({"limit": 1}, -np.inf, False),
+        ({"max": 1}, np.inf, False),
+        ({"min": -1}, -np.inf, False),
+        ({"min": -1}, np.inf, True),
+        ({"limit": 1, "min": -1, "max": 1}, np.nan, True),
+    ],
+)
+def test_an_infinite_reading_is_past_a_limit_on_its_side(bounds, reading, armed):
+    sensors = Sensors({"force": SensorChannel(unit="N", **bounds)})
+    bench = Bench(sensors=sensors)
+    assert [feed(bench, sensors, 0) for _ in range(3)][-1]
+    feed(bench, sensors, reading)
+    assert bench.loop.armed == armed
+
+
 @pytest.mark.parametrize("lost", [None, np.nan])
 def test_a_silent_sensor_ends_motion_within_a_tick_of_its_allowance(lost):
     sensors = Sensors({"force": SensorChannel(silence_ms=250)})

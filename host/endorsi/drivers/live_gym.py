@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 from endorsi.drivers.gym import Episode, Step
@@ -39,7 +39,7 @@ class GymDriver:
             breakdown = Breakdown(link.loop)
             simulator = _LiveEnv(self, board, link)
             simulator.reset(None)
-            with working(simulator.run, breakdown):
+            with closing(simulator), working(simulator.run, breakdown):
                 yield Connection(
                     loop=link.loop,
                     board=link.info,
@@ -75,10 +75,13 @@ class _LiveEnv:
             self._publish(self._step)
         return self.conditions
 
-    def run(self, closing: threading.Event) -> None:
+    def close(self) -> None:
+        self._simulation.env.close()
+
+    def run(self, leaving: threading.Event) -> None:
         before_ms, travel_before = self._board.progress()
         due_ns = time.monotonic_ns()
-        while not closing.wait((due_ns - time.monotonic_ns()) / SECOND_NS):
+        while not leaving.wait((due_ns - time.monotonic_ns()) / SECOND_NS):
             # A late thread loses frames, as a camera would, but not the motors' travel.
             steps = 1 + max(time.monotonic_ns() - due_ns, 0) // TICK_NS
             uptime_ms, travel = self._board.progress()

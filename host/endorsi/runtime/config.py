@@ -69,7 +69,7 @@ def loop_config(
         )
     except ValueError as error:
         whose = f" with candidate {manifest.name}" if manifest else ""
-        raise Refusal(f"rig {rig.name}{whose} cannot be run: {error}. Mend its limits.") from error
+        raise Refusal(f"rig {rig.name}{whose} cannot be run: {error}.") from error
 
 
 def _sensor_limits(rig: Rig, board: BoardInfo) -> list[float]:

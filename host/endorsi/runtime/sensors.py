@@ -54,6 +54,9 @@ class Sensors:
             self._newest[name] = reading = Reading(time_ns, values)
             if watch := self.watch:
                 watch.take(name, reading)
+        elif watch := self.watch:
+            # An overloaded sensor may give infinity, which is past any limit on that side.
+            watch.check(name, values)
 
     def newest(self) -> dict[str, Values]:
         return {name: reading.values for name, reading in self._newest.copy().items()}
@@ -105,8 +108,11 @@ class SensorWatch:
         self._waiting[name].append(reading)
         self._headrooms[name].take(reading.time_ns, reading.values)
         self._pace()
-        if excess(self._channels[name], reading.values) > self._allowed_excess[name]:
-            self._disarm(Reason.SENSOR_LIMIT, describe_reading(name, self._channels[name], reading.values))
+        self.check(name, reading.values)
+
+    def check(self, name: str, values: Values) -> None:
+        if excess(self._channels[name], values) > self._allowed_excess[name]:
+            self._disarm(Reason.SENSOR_LIMIT, describe_reading(name, self._channels[name], values))
 
     def room_mm(self) -> float:
         return min((headroom.room_mm for headroom in self._headrooms.values()), default=np.inf)

@@ -197,6 +197,22 @@ def test_a_click_is_not_moved_to_a_frame_of_another_pose(drive):
     assert (clicked.click, clicked.first(30).click) == ((60, 0.8, 0.3), None)
 
 
+@pytest.mark.parametrize("pace_mm_s", [0.1, 0.6, 1.5, 6])
+def test_a_child_goes_no_faster_than_the_drive_however_slow_that_was(drive, pace_mm_s):
+    policy = new_navigator(drive.trial.robot)
+    steady = replace(drive, commanded=np.outer(drive.times_s, [pace_mm_s, 0, 0, 0]))
+    steering = navigator_of(policy).steering
+    learn_pace(steering, [find_way(policy, steady)], None)
+    assert float(steering.cruise_mm_s) == pytest.approx(pace_mm_s)
+
+
+def test_a_stop_at_the_neutral_pose_is_kept(drive, monkeypatch):
+    monkeypatch.setattr(routes, "_stop_mm", lambda _: 0.0)
+    policy = new_navigator(drive.trial.robot)
+    routes.learn_route(policy, [find_way(policy, drive)])
+    assert navigator_of(policy).route.stops
+
+
 def test_with_no_drive_at_hand_a_child_keeps_its_parents_slow_pace(drive):
     policy, parents = new_navigator(drive.trial.robot), Steering(ROLES)
     parents.cruise_mm_s.fill_(2.5)

@@ -22,7 +22,8 @@ Flags = NDArray[np.bool_]
 
 STEP_S = 0.1
 SURE = 0.2  # of the picture's motion, below which it is not used
-ADVANCING_MM_S = 1.0
+# A frame advances if it is faster than half the trial's usual top speed, kept within these bounds.
+LEAST_ADVANCE_MM_S, SURE_ADVANCE_MM_S = 0.02, 1.0
 GUIDED = 0.05  # of the frames; fewer with a hint are a stray click
 # A scope that moved less than this in its last moments had come to rest.
 REST_MM, REST_S = 1.0, 0.7
@@ -83,7 +84,9 @@ class Journey:
 
     @property
     def advancing(self) -> Flags:
-        return self.speeds_mm_s > ADVANCING_MM_S
+        forward = self.speeds_mm_s[self.speeds_mm_s > LEAST_ADVANCE_MM_S]
+        top_mm_s = float(np.percentile(forward, 90)) if len(forward) else 0.0
+        return self.speeds_mm_s > min(max(top_mm_s / 2, LEAST_ADVANCE_MM_S), SURE_ADVANCE_MM_S)
 
     @property
     def rested(self) -> bool:

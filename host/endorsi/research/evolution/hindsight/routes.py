@@ -81,7 +81,8 @@ def learn_route(policy: Policy, ways: Sequence[Way], must_stop: bool = False) ->
     if must_stop and learned.stop_mm is None:
         ends_mm = [float(laid.at_mm[-1]) for laid in learned.along if laid.way.journey.succeeded]
         learned.stop_mm = float(np.median(ends_mm))
-    route.learn(places, functional.normalize(views, dim=2), hints, learned.stop_mm or NEVER_MM)
+    stop_mm = NEVER_MM if learned.stop_mm is None else learned.stop_mm
+    route.learn(places, functional.normalize(views, dim=2), hints, stop_mm)
     return learned
 
 
