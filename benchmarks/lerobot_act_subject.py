@@ -49,7 +49,8 @@ def endorsi(workspace: str, name: str) -> Callable[[], object]:
 
     from endorsi.evidence.candidates import load_candidate
     from endorsi.evidence.workspace import Workspace
-    from endorsi.runtime.interfaces import Frame, Observation
+    from endorsi.runtime.frames import Frame
+    from endorsi.runtime.interfaces import Observation
     from endorsi.runtime.planner import Planner
 
     candidate = load_candidate(Workspace(Path(workspace)), name)

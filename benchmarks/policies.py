@@ -15,7 +15,8 @@ import numpy as np
 from endorsi.evidence.candidates import frozen_names, load_candidate
 from endorsi.evidence.datasets import load_dataset
 from endorsi.evidence.workspace import Workspace
-from endorsi.runtime.interfaces import Frame, Observation
+from endorsi.runtime.frames import Frame
+from endorsi.runtime.interfaces import Observation
 from endorsi.runtime.planner import Planner
 from endorsi.training.choices import Choice
 from endorsi.training.train import train_candidate

@@ -15,7 +15,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from endorsi.evidence.video import FRAME_SIDE, RATE_HZ, VideoWriter
+from endorsi.evidence.video import RATE_HZ, VideoWriter
+from endorsi_core import FRAME_SIDE
 
 EPISODE_FRAMES = 145  # the paper's mean
 BATCH = 32

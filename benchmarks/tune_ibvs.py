@@ -10,9 +10,10 @@ import numpy as np
 
 from endorsi.evidence.candidates import Manifest, Profile
 from endorsi.research.evolution.profiles import NEUTRAL, REVISED
+from endorsi.twin.results import Summary
 from endorsi.twin.seeds import Seeds
 from endorsi.twin.servo import Servo
-from endorsi.twin.trials import Summary, run_trials, summarise
+from endorsi.twin.trials import run_trials, summarise
 
 PROFILES = {"neutral": NEUTRAL, "smoothed": Profile(smoothing_s=0.15), "revised": REVISED}
 NAVIGATION_SCALES = (28.0, 120.0, 120.0)  # the unit of the revised profile's biases

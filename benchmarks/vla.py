@@ -18,7 +18,8 @@ from endorsi.evidence.workspace import Workspace
 from endorsi.research.evolution.lineage import Options, evolve
 from endorsi.research.evolution.recipes import paper_matched
 from endorsi.robot.rigs import twin_rig
-from endorsi.runtime.interfaces import Frame, Observation
+from endorsi.runtime.frames import Frame
+from endorsi.runtime.interfaces import Observation
 from endorsi.runtime.planner import Planner
 from endorsi.training.choices import Choice
 from endorsi.training.distil import distil

@@ -16,9 +16,10 @@ from endorsi.evidence.files import digest_file, to_json
 from endorsi.evidence.recordings import FRAMES, HEADER, TICKS, VIDEO, Header, start_recording
 from endorsi.evidence.tables import new_ticks
 from endorsi.evidence.trials import SEAL, Arming, Conditions, Label, Seal, SealFile
-from endorsi.evidence.video import FRAME_SIDE, RATE_HZ
+from endorsi.evidence.video import RATE_HZ
 from endorsi.evidence.workspace import Workspace
 from endorsi.robot.rigs import twin_rig
+from endorsi_core import FRAME_SIDE
 
 GENERATIONS = 8
 SCENES = ("plate", "plate-dim", "plate-small", "plate-thin", "trachea")

@@ -16,7 +16,8 @@ from endorsi.evidence import ledger
 from endorsi.evidence.authorisations import authorise
 from endorsi.evidence.verify import verify
 from endorsi.evidence.workspace import Workspace
-from endorsi.robot.rigs import Limits, twin_rig
+from endorsi.robot.rig_tables import Limits
+from endorsi.robot.rigs import twin_rig
 from tests.builders import add_candidate, add_trial, constant_graph, write_video
 
 COMMANDS = {

@@ -18,7 +18,8 @@ from endorsi.evidence.recordings import open_recording
 from endorsi.evidence.trials import list_trials
 from endorsi.evidence.workspace import Workspace
 from endorsi.robot.rigs import load_rig
-from endorsi.runtime.interfaces import Frame, Observation
+from endorsi.runtime.frames import Frame
+from endorsi.runtime.interfaces import Observation
 from endorsi.runtime.planner import Planner
 from tests.builders import add_rig
 

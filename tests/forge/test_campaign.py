@@ -11,7 +11,8 @@ from endorsi.evidence.candidates import list_candidates, load_candidate
 from endorsi.evidence.datasets import Description, new_dataset
 from endorsi.evidence.rounds import EVENTS, Closing, Hypothesis, Opening, Submission, list_rounds, record
 from endorsi.evidence.trials import Label, label_trial, trials_with
-from endorsi.robot.rigs import Limits, make_rig
+from endorsi.robot.rig_tables import Limits
+from endorsi.robot.rigs import make_rig
 from tests.builders import add_candidate, add_rig, add_trial, constant_graph, picture
 from tests.forge.scripted import GIVE_UP, call, hypothesis, write_recipe
 

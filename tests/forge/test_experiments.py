@@ -14,7 +14,8 @@ from endorsi.evidence.rounds import list_rounds
 from endorsi.evidence.trials import list_trials
 from endorsi.forge import checks
 from endorsi.forge.parents import best_candidate
-from endorsi.robot.rigs import Limits, twin_rig
+from endorsi.robot.rig_tables import Limits
+from endorsi.robot.rigs import twin_rig
 from endorsi.runtime import planner
 from endorsi.twin.seeds import MAX_SEED, Seeds
 from tests.builders import add_candidate, add_trial, constant_graph

@@ -5,7 +5,7 @@ import pytest
 from endorsi import forge
 from endorsi.errors import Refusal
 from endorsi.evidence.candidates import GRAPH, Manifest, freeze, list_candidates, load_candidate
-from endorsi.robot.rigs import Limits
+from endorsi.robot.rig_tables import Limits
 from endorsi.training.perceiving import new_navigator
 from endorsi.training.policies import freeze_policy, load_policy
 from tests.builders import add_trial, constant_graph

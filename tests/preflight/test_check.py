@@ -12,7 +12,8 @@ from endorsi.evidence.losses import lose_candidate
 from endorsi.preflight import check as preflight
 from endorsi.preflight import encounters
 from endorsi.preflight.findings import Findings
-from endorsi.robot.rigs import Limits, twin_rig
+from endorsi.robot.rig_tables import Limits
+from endorsi.robot.rigs import twin_rig
 from endorsi.runtime.planner import Planner
 from endorsi.twin.results import TrialResult
 from endorsi.twin.servo import Servo

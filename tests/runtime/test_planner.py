@@ -12,8 +12,9 @@ from endorsi.drivers.doctor import check_provider
 from endorsi.errors import Refusal
 from endorsi.evidence.candidates import GRAPH, Manifest, freeze
 from endorsi.runtime import planner as planners
+from endorsi.runtime.frames import Frame
 from endorsi.runtime.graph import check_graph, graph_files
-from endorsi.runtime.interfaces import Frame, Observation
+from endorsi.runtime.interfaces import Observation
 from endorsi.runtime.planner import CUDA, Planner, check_speed
 from tests.builders import CHUNK_OUTPUT, FRAME_INPUT, constant_graph, graph_bytes, picture
 

@@ -8,10 +8,10 @@ from endorsi.errors import Refusal
 from endorsi.evidence.candidates import Manifest, Profile
 from endorsi.evidence.recordings import open_recording, start_recording
 from endorsi.evidence.trials import Conditions, find_trial
-from endorsi.robot.rig_tables import SensorChannel
-from endorsi.robot.rigs import Geometry, Limits, twin_rig
+from endorsi.robot.rig_tables import Geometry, Limits, SensorChannel
+from endorsi.robot.rigs import twin_rig
 from endorsi.runtime.config import loop_config
-from endorsi.runtime.interfaces import Frame
+from endorsi.runtime.frames import Frame
 from endorsi.runtime.runner import Attempt, TrialRunner
 from endorsi.runtime.sensors import Sensors
 from endorsi_core import TICK_NS, ControlLoop, Lease, Reason, VirtualBoard

@@ -6,7 +6,8 @@ import pytest
 from endorsi.evidence.authorisations import authorise
 from endorsi.evidence.candidates import load_candidate
 from endorsi.robot.rigs import twin_rig
-from endorsi.runtime.interfaces import Frame, Observation
+from endorsi.runtime.frames import Frame
+from endorsi.runtime.interfaces import Observation
 from endorsi.runtime.planner import Planner
 from endorsi.training import quantisation
 from endorsi.twin.seeds import Seeds

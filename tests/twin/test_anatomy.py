@@ -4,7 +4,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from endorsi.robot.rigs import Lens
+from endorsi.robot.rig_tables import Lens
 from endorsi.twin.anatomy.airways import bronchial_tree
 from endorsi.twin.anatomy.colon import colon
 from endorsi.twin.anatomy.panels import draw_panel, panel

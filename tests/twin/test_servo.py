@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from endorsi.runtime.interfaces import Frame, Observation
+from endorsi.runtime.frames import Frame
+from endorsi.runtime.interfaces import Observation
 from endorsi.runtime.planner import Planner
 from endorsi.twin.servo import IBVS, IBVS_TUNED
 

@@ -13,7 +13,8 @@ from endorsi.analysis.names import tidy
 from endorsi.analysis.outcomes import Cohort
 from endorsi.analysis.samples import Spread, spread
 from endorsi.evidence.ledger import Event
-from endorsi.evidence.trials import MAX_NOTE_CHARACTERS, Outcome, TrialEntry
+from endorsi.evidence.outcomes import Outcome
+from endorsi.evidence.trials import MAX_NOTE_CHARACTERS, TrialEntry
 
 RATING, REVIEW_END = "rating", "review-end"
 LIVE = "live record"

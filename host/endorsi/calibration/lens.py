@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from endorsi.errors import Refusal
-from endorsi.evidence.video import FRAME_SIDE, Image
+from endorsi.evidence.video import Image
+from endorsi_core import FRAME_SIDE
 
 Corners = NDArray[np.float32]  # n x 2, in pixels
 

@@ -7,9 +7,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from endorsi.evidence.video import FRAME_SIDE, Image, resize
+from endorsi.evidence.video import Image, resize
 from endorsi.picture_motion import Floats
 from endorsi.robot.rigs import Rig
+from endorsi_core import FRAME_SIDE
 
 # Millimetres forward, radians up, radians left. Only differences mean anything.
 Pose = NDArray[np.float64]

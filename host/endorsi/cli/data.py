@@ -10,7 +10,8 @@ from endorsi.cli.import_options import FRAMING_KEYS, framing_of, remarks, source
 from endorsi.cli.options import json_option, open_workspace, operator_option, show, table, workspace_option
 
 if TYPE_CHECKING:
-    from endorsi.evidence.trials import Kind, Outcome
+    from endorsi.evidence.outcomes import Outcome
+    from endorsi.evidence.trials import Kind
 
 
 @click.command("import")

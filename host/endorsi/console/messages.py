@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
+from endorsi.evidence.outcomes import Outcome
 from endorsi.evidence.protocols import Action
-from endorsi.evidence.trials import Outcome
 from endorsi.robot.robot import Role
 
 Phase = Literal["loading", "reset", "ready", "arming", "running", "stopped", "saving", "blocked", "done"]

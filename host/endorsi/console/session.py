@@ -18,7 +18,8 @@ from endorsi.console.queues import NextTrial, TrialQueue
 from endorsi.console.teleop import HandControls
 from endorsi.console.worker import Worker
 from endorsi.errors import Refusal
-from endorsi.evidence.trials import Label, Outcome, find_trial, label_trial
+from endorsi.evidence.outcomes import Outcome
+from endorsi.evidence.trials import Label, find_trial, label_trial
 from endorsi.runtime.planner import Provider
 from endorsi.runtime.session import LoadedCandidate, RigSession, prepare
 from endorsi_core import Reason

@@ -13,7 +13,8 @@ from typing import Any
 
 from endorsi.console.session import OperatorSession
 from endorsi.errors import Refusal
-from endorsi.evidence.trials import FAILURE_CAUSES, Outcome
+from endorsi.evidence.outcomes import Outcome
+from endorsi.evidence.trials import FAILURE_CAUSES
 from endorsi.runtime.session import RigSession
 from endorsi_core import Reason
 

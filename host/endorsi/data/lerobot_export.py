@@ -26,10 +26,11 @@ from endorsi.data.lerobot_format import (
 from endorsi.evidence.episodes import HINT, INTERVENTION, POSITION, Episode
 from endorsi.evidence.files import to_json
 from endorsi.evidence.tables import HINT_PARTS, STAGES
-from endorsi.evidence.video import FRAME_SIDE, RATE_HZ
+from endorsi.evidence.video import RATE_HZ
 from endorsi.progress import progress
 from endorsi.robot.rigs import Platform
 from endorsi.robot.robot import Robot
+from endorsi_core import FRAME_SIDE
 
 CAMERA = "observation.images.endoscope"
 QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}

@@ -12,7 +12,8 @@ import numpy as np
 from endorsi.data.notices import some
 from endorsi.data.spreadsheets import MISSING, read_sheet
 from endorsi.errors import Refusal
-from endorsi.evidence.trials import MAX_CAUSE_CHARACTERS, MAX_NOTE_CHARACTERS, Outcome
+from endorsi.evidence.outcomes import Outcome
+from endorsi.evidence.trials import MAX_CAUSE_CHARACTERS, MAX_NOTE_CHARACTERS
 
 OUTCOMES: dict[str, Outcome] = {
     **dict.fromkeys(["s", "success", "successful", "succeeded", "pass", "passed"], "S"),

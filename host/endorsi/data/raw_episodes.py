@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from endorsi.data.notices import Notices
 from endorsi.errors import Refusal
 from endorsi.evidence.episodes import MAX_EPISODE_S, SplitName
-from endorsi.evidence.trials import Outcome
+from endorsi.evidence.outcomes import Outcome
 from endorsi.evidence.video import RATE_HZ
 
 Times = NDArray[np.float64]

@@ -25,7 +25,7 @@ from endorsi.evidence.files import (
 )
 from endorsi.evidence.outcomes import Result
 from endorsi.evidence.workspace import Workspace
-from endorsi.robot.rigs import Limits, Settings
+from endorsi.robot.rig_tables import Limits, Settings
 from endorsi.robot.robot import Robot, Role
 
 MANIFEST = "manifest.json"

@@ -11,8 +11,7 @@ from msgspec import Meta
 from endorsi.errors import Refusal
 from endorsi.evidence.files import digest_file, digest_value, read_json
 from endorsi.evidence.ledger import Event, Pattern
-from endorsi.evidence.outcomes import Outcome as Outcome
-from endorsi.evidence.outcomes import Result, result_of
+from endorsi.evidence.outcomes import Outcome, Result, result_of
 from endorsi.evidence.workspace import Workspace
 
 # `replay`: the picture did not answer to the motors, because the camera was a file or the board was virtual.

@@ -13,8 +13,7 @@ from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from endorsi.errors import Refusal
-from endorsi_core import FRAME_SIDE as FRAME_SIDE
-from endorsi_core import SECOND_NS, TICK_NS
+from endorsi_core import FRAME_SIDE, SECOND_NS, TICK_NS
 
 RATE_HZ = SECOND_NS // TICK_NS
 

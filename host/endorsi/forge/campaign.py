@@ -21,7 +21,7 @@ from endorsi.forge.parents import best_candidate
 from endorsi.forge.testbed import Testbed, open_testbed
 from endorsi.forge.tools.round import RoundTools, find_round
 from endorsi.forge.transcript import Transcript
-from endorsi.robot.rigs import Limits
+from endorsi.robot.rig_tables import Limits
 from endorsi.sandbox.allowance import Allowance, Budget
 from endorsi.sandbox.output import printable, say
 from endorsi.sandbox.sandbox import Sandbox, exclusive, open_sandbox

@@ -18,7 +18,8 @@ from endorsi.evidence.files import digest_value, partial
 from endorsi.evidence.workspace import Workspace
 from endorsi.forge.checks import Examine, Findings, send
 from endorsi.research.evolution.profiles import TRACKING_SCALES
-from endorsi.robot.rigs import Limits, Rig
+from endorsi.robot.rig_tables import Limits
+from endorsi.robot.rigs import Rig
 from endorsi.sandbox.collection import collect_policy
 from endorsi.sandbox.evidence_copy import spoken_robot
 from endorsi.sandbox.layout import FORGED, KEPT_DIFF, KEPT_SOURCE, RECIPE, Proposal

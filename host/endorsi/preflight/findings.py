@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from endorsi.evidence.lunges import LUNGE_UNITS, later_rises
 from endorsi.evidence.video import RATE_HZ
 from endorsi.preflight.replay import Records
-from endorsi.robot.rigs import Geometry
+from endorsi.robot.rig_tables import Geometry
 from endorsi.runtime.planner import MAX_P99_MS
 from endorsi.twin.results import TrialResult, summarise
 from endorsi_core import LoopConfig, Reason

@@ -7,8 +7,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from endorsi.evidence.video import FRAME_SIDE, Image
+from endorsi.evidence.video import Image
 from endorsi.picture_motion import GLARE_LEVEL, SIDE, within_mask
+from endorsi_core import FRAME_SIDE
 
 Field = NDArray[np.float32]
 

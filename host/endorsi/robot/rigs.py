@@ -10,12 +10,16 @@ from msgspec import Meta
 from endorsi.errors import Refusal
 from endorsi.evidence.files import check_name, digest_value, visible
 from endorsi.evidence.workspace import Workspace
-from endorsi.robot.rig_tables import Capture, CodeName, SensorChannel
-from endorsi.robot.rig_tables import Geometry as Geometry
-from endorsi.robot.rig_tables import Lens as Lens
-from endorsi.robot.rig_tables import Limits as Limits
-from endorsi.robot.rig_tables import Settings as Settings
-from endorsi.robot.rig_tables import Travel as Travel
+from endorsi.robot.rig_tables import (
+    Capture,
+    CodeName,
+    Geometry,
+    Lens,
+    Limits,
+    SensorChannel,
+    Settings,
+    Travel,
+)
 from endorsi.robot.robot import Axis, ColumnName, Robot, Role, Sensor
 
 TWIN = "twin"

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 from endorsi.errors import Refusal
 from endorsi.evidence.episodes import SENSOR_PREFIX
-from endorsi.evidence.video import FRAME_SIDE
 from endorsi.robot.robot import ROLES, Robot
-from endorsi_core import CHUNK_STEPS
+from endorsi_core import CHUNK_STEPS, FRAME_SIDE
 
 Shape = tuple[int, ...]
 

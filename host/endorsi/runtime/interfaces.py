@@ -12,7 +12,7 @@ from endorsi.evidence.video import Image
 from endorsi.robot.robot import Robot as Robot
 from endorsi.runtime.connection import Connection
 from endorsi.runtime.controls import NO_HINT, Hint
-from endorsi.runtime.frames import Frame as Frame
+from endorsi.runtime.frames import Frame
 from endorsi.runtime.sensors import Values
 
 Chunk = NDArray[np.float32]  # 8 steps x the robot's axes, in motor units

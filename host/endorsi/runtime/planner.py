@@ -17,7 +17,8 @@ from endorsi.errors import Refusal
 from endorsi.evidence.candidates import GRAPH, Candidate
 from endorsi.evidence.episodes import SENSOR_PREFIX
 from endorsi.runtime.contract import FRAME_SHAPE, Port, Shape, check_ports
-from endorsi.runtime.interfaces import Chunk, Frame, Observation
+from endorsi.runtime.frames import Frame
+from endorsi.runtime.interfaces import Chunk, Observation
 from endorsi_core import CHUNK_STEPS
 
 Provider = Literal["auto", "cpu", "cuda"]

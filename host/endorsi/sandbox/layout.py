@@ -8,7 +8,7 @@ from msgspec import Meta
 
 from endorsi.evidence.candidates import Profile, Scale
 from endorsi.evidence.trials import TrialEntry
-from endorsi.robot.rigs import Settings
+from endorsi.robot.rig_tables import Settings
 from endorsi.robot.robot import Robot
 
 # As seen from inside.

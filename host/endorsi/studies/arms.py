@@ -11,8 +11,7 @@ import msgspec
 from endorsi.analysis.proportions import format_rate
 from endorsi.evidence.candidates import Candidate
 from endorsi.evidence.files import digest_value, read_json, write_whole
-from endorsi.evidence.outcomes import wilson
-from endorsi.evidence.trials import Outcome
+from endorsi.evidence.outcomes import Outcome, wilson
 from endorsi.evidence.workspace import Workspace
 from endorsi.research.evolution.profiles import PROFILES, named_profile
 from endorsi.studies.twin_lineage import SCENE

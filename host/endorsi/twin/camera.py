@@ -6,8 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from endorsi.evidence.video import FRAME_SIDE, Image
-from endorsi.robot.rigs import Lens
+from endorsi.evidence.video import Image
+from endorsi.robot.rig_tables import Lens
 from endorsi.twin.jit import Vector, f32, narrowed
 from endorsi.twin.optics.lens import project
 from endorsi.twin.optics.picture import Noise, render
@@ -15,6 +15,7 @@ from endorsi.twin.optics.surfaces import PLATE, Surface
 from endorsi.twin.optics.view import view_from
 from endorsi.twin.pose import Pose
 from endorsi.twin.settings import Physics
+from endorsi_core import FRAME_SIDE
 
 NOISE_SD_LEVELS = 2.0
 FRAME_VALUES = FRAME_SIDE * FRAME_SIDE * 3

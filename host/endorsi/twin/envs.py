@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from endorsi.errors import Refusal
-from endorsi.evidence.video import FRAME_SIDE, RATE_HZ, Image
+from endorsi.evidence.video import RATE_HZ, Image
 from endorsi.evidence.workspace import Workspace
 from endorsi.robot.rigs import Rig
 from endorsi.twin.catalogue import SCENES, find_scene
 from endorsi.twin.hands import Hands
 from endorsi.twin.interfaces import Advice, Options, TrialState
+from endorsi_core import FRAME_SIDE
 
 OPERATORS = ("absent", "drives", "rescues")
 

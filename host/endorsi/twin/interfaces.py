@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from endorsi.evidence.trials import Outcome
+from endorsi.evidence.outcomes import Outcome
 from endorsi.evidence.video import Image
 from endorsi.robot.rigs import Rig
 from endorsi.robot.robot import Robot

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from endorsi.evidence.candidates import Manifest
-from endorsi.evidence.video import FRAME_SIDE
-from endorsi_core import CHUNK_STEPS
+from endorsi_core import CHUNK_STEPS, FRAME_SIDE
 
 CHUNK_SHAPE = (CHUNK_STEPS, 3)  # insert, bend up, bend left
 

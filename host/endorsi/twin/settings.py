@@ -9,7 +9,8 @@ from msgspec import Meta
 
 from endorsi.errors import Refusal
 from endorsi.evidence.video import RATE_HZ
-from endorsi.robot.rigs import Rig, Settings
+from endorsi.robot.rig_tables import Settings
+from endorsi.robot.rigs import Rig
 from endorsi.twin.interfaces import Options
 
 TICK_S = 1 / RATE_HZ

@@ -26,7 +26,6 @@ from endorsi.runtime.runner import Attempt, check_free_space
 from endorsi.runtime.sensors import Sensors
 from endorsi.runtime.virtual import VirtualSession
 from endorsi.twin.policies import BUILT_INS, SCRIPTS, Contender, is_huge, manifest_of, pilot_maker
-from endorsi.twin.results import Summary as Summary
 from endorsi.twin.results import TrialResult
 from endorsi.twin.results import summarise as summarise
 from endorsi.twin.seeds import Seeds

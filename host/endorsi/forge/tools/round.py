@@ -17,7 +17,7 @@ from endorsi.forge.submission import Build, Builder
 from endorsi.forge.testbed import Testbed
 from endorsi.forge.tools.arguments import Statement, Word
 from endorsi.forge.transcript import Transcript
-from endorsi.robot.rigs import Limits
+from endorsi.robot.rig_tables import Limits
 from endorsi.sandbox.collection import collect_source
 from endorsi.sandbox.layout import KEPT_TRANSCRIPT
 from endorsi.sandbox.output import clip, printable

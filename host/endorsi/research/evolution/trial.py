@@ -7,9 +7,10 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
+from endorsi.evidence.outcomes import Outcome
 from endorsi.evidence.recordings import Recording
 from endorsi.evidence.tables import Stage
-from endorsi.evidence.trials import TELEOP, Label, Outcome
+from endorsi.evidence.trials import TELEOP, Label
 from endorsi.evidence.video import RATE_HZ, Image, resize
 from endorsi.robot.robot import Robot
 from endorsi.training.samples import Commands

@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 
 from endorsi.errors import Refusal
-from endorsi.robot.rig_tables import SensorChannel
-from endorsi.robot.rigs import Lens, Platform, Rig, Travel, twin_rig
+from endorsi.robot.rig_tables import Lens, SensorChannel, Travel
+from endorsi.robot.rigs import Platform, Rig, twin_rig
 from endorsi.twin.anatomy import Anatomy, airways, colon
 from endorsi.twin.anatomy.panels import draw_panel, panel
 from endorsi.twin.interfaces import Options

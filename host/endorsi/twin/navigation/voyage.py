@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from endorsi.errors import Refusal
-from endorsi.evidence.video import FRAME_SIDE, Image
+from endorsi.evidence.video import Image
 from endorsi.robot.robot import Robot
 from endorsi.twin.anatomy import Anatomy
 from endorsi.twin.interfaces import Advice, Verdict
@@ -21,6 +21,7 @@ from endorsi.twin.pose import Pose
 from endorsi.twin.scope import ROLL_SD_RAD
 from endorsi.twin.seeds import generators
 from endorsi.twin.settings import RodPhysics
+from endorsi_core import FRAME_SIDE
 
 ANY_TARGET = "any"
 PANEL_OFFSET_MM = (4.0, 9.0)

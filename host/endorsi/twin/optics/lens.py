@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from endorsi.robot.rigs import Lens
+from endorsi.robot.rig_tables import Lens
 from endorsi.twin.jit import Doubles
 
 

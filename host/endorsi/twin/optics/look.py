@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from endorsi.robot.rigs import Lens
+from endorsi.robot.rig_tables import Lens
 from endorsi.twin.optics.radiance import Lamp
 from endorsi.twin.optics.tissue import Material
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from endorsi.robot.rigs import Lens
+from endorsi.robot.rig_tables import Lens
 from endorsi.twin.jit import f32, inline
 from endorsi.twin.optics.lens import spread_of
 from endorsi.twin.pose import Pose

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from endorsi.evidence.video import FRAME_SIDE, Image, resize
+from endorsi.evidence.video import Image, resize
 from endorsi.preflight.walls import COLOURS, painted_wall, wall_crop
 from endorsi.research.evolution.hindsight import account, routes, tuning
 from endorsi.research.evolution.hindsight.examination import examine, rehearse
@@ -23,6 +23,7 @@ from endorsi.research.evolution.trial import Trial
 from endorsi.training.perceiving import navigator_of, new_navigator
 from endorsi.training.samples import Draw, Samples, evenly, join
 from endorsi.training.views import Views, joined
+from endorsi_core import FRAME_SIDE
 from endorsi_models.navigator.perception import SIDE_PX
 from endorsi_models.policy import Policy
 from endorsi_models.spec import PolicySpec

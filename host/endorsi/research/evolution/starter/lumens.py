@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from endorsi.research.evolution.starter.shots import Shot, glancing, shoot
-from endorsi.robot.rigs import Lens
+from endorsi.robot.rig_tables import Lens
 from endorsi.twin.anatomy import Anatomy
 from endorsi.twin.jit import Doubles
 from endorsi.twin.optics.endoscope import Endoscope
