@@ -158,3 +158,8 @@ def test_the_ids_may_stand_in_any_column_and_are_never_a_rater(saved, text, ann)
 def test_outcomes_may_come_before_their_ids(saved):
     labels, _ = read_labels(saved("ann,bo,video\nS,F,a.mp4\nS,S,b.mp4\nE,,c.mp4\n"))
     assert labels[""] == {"ann": ["S", "S", "F"], "bo": ["F", "S", None]}
+
+
+def test_a_file_of_cohorts_alone_has_no_raters(saved):
+    with pytest.raises(Refusal, match="only the column cohort"):
+        read_labels(saved("cohort\nS\nF\n"), ["cohort"])

@@ -143,7 +143,10 @@ def _id_column(sheet: Sheet, first: int, possible_raters: Sequence[int]) -> int:
 
 def _rater_columns(sheet: Sheet, chosen: Sequence[str]) -> dict[str, int]:
     """Every column but the ids and those of `NOT_RATERS` is a rater's, unless some are chosen."""
-    first, named = int(sheet.has(COHORT) and sheet.position(COHORT) == 0), _named_ids(sheet)
+    first = 1 if sheet.has(COHORT) and sheet.position(COHORT) == 0 else 0
+    if first == len(sheet.header):
+        raise Refusal(f"{sheet.path} has only the column {COHORT}. Add one for each rater.")
+    named = _named_ids(sheet)
     if chosen:
         positions = [sheet.position(name) for name in chosen]
         first_serves = first not in positions and _all_differ(sheet.texts(first))
