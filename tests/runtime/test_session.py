@@ -1,10 +1,12 @@
 """Faults during motion, on the real threads. Their time bounds are tested in virtual time."""
 
 import errno
+import gc
 import itertools
 import os
 import threading
 import time
+import weakref
 from contextlib import ExitStack
 
 import numpy as np
@@ -17,15 +19,18 @@ from endorsi.evidence.authorisations import authorise
 from endorsi.evidence.recordings import RecordingWriter, open_recording, seal_interrupted, start_recording
 from endorsi.evidence.trials import Conditions, Label, find_trial, label_trial, list_trials
 from endorsi.evidence.verify import verify
+from endorsi.robot.rigs import twin_rig
 from endorsi.runtime import runner, threads
 from endorsi.runtime import session as carts
 from endorsi.runtime.connection import Connection
 from endorsi.runtime.frames import Frame, NewestFrame
 from endorsi.runtime.interlock import any_armed
 from endorsi.runtime.session import LoadedCandidate, RigSession
+from endorsi.runtime.virtual import unguarded
 from endorsi_core import PtyBoard, Reason
 from tests.builders import add_candidate, add_rig, picture, wait_for
 from tests.pictures import view
+from tests.runtime.test_runner import Steady
 
 
 class Rigged:
@@ -85,6 +90,14 @@ class Rigged:
 def rigged(workspace):
     with ExitStack() as stack:
         yield Rigged(workspace, stack)
+
+
+@pytest.fixture
+def no_collector():
+    """Python looks for cycles seldom, and by the count of objects, whatever their size."""
+    gc.disable()
+    yield
+    gc.enable()
 
 
 def raising(error):
@@ -280,3 +293,25 @@ def test_the_label_at_the_cart_keeps_a_note_made_elsewhere(workspace, rigged):
     rigged.cart.finish(Label(outcome="E"))
     label = find_trial(workspace, trial_id).label
     assert (label.outcome, label.note) == ("E", "caught the rim")
+
+
+def test_a_finished_trial_frees_its_policy_at_once_and_its_buffers_with_the_next(rigged, no_collector):
+    pilot = Steady()
+    candidate = add_candidate(rigged.workspace)
+    authorise(rigged.workspace, candidate, rigged.rig, 1, "operator-1", override="a test")
+    rigged.cart.arm(LoadedCandidate(candidate, pilot, 1.0))
+    wait_for(lambda: rigged.board.outputs.any())
+    policy, buffers = weakref.ref(pilot), weakref.ref(rigged.cart.connection.sensors.watch)
+    del pilot
+    rigged.cart.finish()
+    assert policy() is None
+    rigged.move()
+    assert buffers() is None
+
+
+def test_a_virtual_trial_is_freed_as_it_ends(no_collector):
+    with unguarded(twin_rig(), Steady()).armed() as session:
+        session.tick(picture(0))
+    buffers = weakref.ref(session.runner)
+    del session
+    assert buffers() is None

@@ -39,7 +39,7 @@ class VirtualJogger:
             raise Refusal(f"the episode ended during the calibration ({verdict.cause}). Try another --seed.")
         snapshot = self._session.loop.snapshot()
         check_free(snapshot, snapshot.reason.sentence)
-        return Frame(self._step.pixels, self._session.now_ns)
+        return Frame(self._step.pixels, self._session.clock.now_ns)
 
     def records(self) -> NDArray[np.void]:
         return self._session.all_records()

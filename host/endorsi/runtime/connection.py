@@ -35,6 +35,11 @@ class Breakdown:
         self.cause = self.cause or cause
         self.loop.stop(reason)
 
+    def disarm(self, reason: Reason, cause: str) -> None:
+        """As `report`, if the motors are armed. What is found after the stop did not cause it."""
+        if self.loop.armed:
+            self.report(reason, cause)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Connection:

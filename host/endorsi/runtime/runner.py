@@ -2,7 +2,8 @@
 
 import shutil
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,6 +48,11 @@ class Attempt:
     backing: bool = False  # a person may back away from a sensor's limit
 
 
+def _allow_advance(loop: ControlLoop, robot: Robot, room_mm: float) -> None:
+    if "insert" in robot.roles:
+        loop.set_room(room_mm / robot.axis("insert").rate)
+
+
 class TrialRunner:
     """Observes frames, plans from them and records, from `arm` until `seal`."""
 
@@ -56,7 +62,8 @@ class TrialRunner:
         self.has_pilot = attempt.pilot is not None
         self.controls = Controls(loop, attempt.robot, clock)
         self.breakdown = Breakdown(loop)
-        self._watch = SensorWatch(sensors, self._disarm, self._pace, attempt.backing)
+        allow_mm = partial(_allow_advance, loop, attempt.robot)
+        self._watch = SensorWatch(sensors, self.breakdown.disarm, allow_mm, attempt.backing)
         self._guard = MotionGuard(attempt.robot, attempt.replayed) if attempt.guarded else None
         self._tick_row = tick_table(attempt.robot).dtype
         self._to_axes = attempt.robot.by_axis(np.eye(SLOTS))
@@ -73,7 +80,7 @@ class TrialRunner:
         self.armed_ns = self._due_ns = self._clock()
         self._arming = self._loop.arm(self._attempt.config, self.armed_ns)
         self._sensors.watch = self._watch
-        self._pace()
+        self._watch.pace()
         if before:
             self._loop.renew(Lease.CAMERA, before.captured_ns)
 
@@ -100,7 +107,7 @@ class TrialRunner:
         """Disarm if the scope has been driven and the picture does not show it."""
         assert observation.position is not None
         if self._guard and self._guard.lost(observation.frame.pixels, observation.position):
-            self._disarm(Reason.MOTION_NOT_SEEN, "")
+            self.breakdown.disarm(Reason.MOTION_NOT_SEEN, "")
 
     def plan(self, observation: Observation) -> None:
         """Ask the pilot, and hand its chunk to the loop at the time when it answers."""
@@ -112,7 +119,7 @@ class TrialRunner:
     def record(self) -> NDArray[np.void]:
         """Store what is new, renew the recorder's lease, and return the loop's new tick records."""
         if silence := self._sensors.silence(self._clock()):
-            self._disarm(Reason.SENSOR_SILENT, silence)
+            self.breakdown.disarm(Reason.SENSOR_SILENT, silence)
         records, readings = self._loop.drain(), self._watch.drain()
         if self.writer:
             kept = records[records["time_ns"] - self.armed_ns < MAX_RECORDING_NS]
@@ -129,18 +136,10 @@ class TrialRunner:
 
     def seal(self) -> None:
         self._sensors.watch = None
+        # The next policy may not fit in memory beside this one.
+        self._attempt = replace(self._attempt, pilot=None)
         if self.writer:
             self.writer.seal(REASON_NAMES[self._loop.snapshot().reason])
-
-    def _pace(self) -> None:
-        """Slow the insertion as a force nears its limit."""
-        if "insert" in self._attempt.robot.roles:
-            self._loop.set_room(self._watch.room_mm() / self._attempt.robot.axis("insert").rate)
-
-    def _disarm(self, reason: Reason, cause: str) -> None:
-        # What is found after the stop did not cause it.
-        if self._loop.armed:
-            self.breakdown.report(reason, cause)
 
     def _position_at(self, time_ns: int) -> Values:
         """The board's newest count, taken back to that time at its reported speed."""

@@ -90,10 +90,10 @@ class SensorWatch:
     """Holds one arming's readings until they are recorded, slows down near a limit, and disarms at it."""
 
     def __init__(
-        self, sensors: Sensors, disarm: Disarm, pace: Callable[[], None], backing: bool = False
+        self, sensors: Sensors, disarm: Disarm, allow_mm: Callable[[float], None], backing: bool = False
     ) -> None:
-        """`backing` is for a person who moves the scope between trials."""
-        self._channels, self._disarm, self._pace = sensors.channels, disarm, pace
+        """`allow_mm` is told how far the scope may advance. `backing` is for a person between trials."""
+        self._channels, self._disarm, self._allow_mm = sensors.channels, disarm, allow_mm
         self._waiting = {name: deque[Reading](maxlen=MAX_WAITING) for name in self._channels}
         self._allowed_excess = dict.fromkeys(self._channels, 0.0)
         self._headrooms = {name: Headroom(channel) for name, channel in self._channels.items()}
@@ -107,15 +107,16 @@ class SensorWatch:
     def take(self, name: str, reading: Reading) -> None:
         self._waiting[name].append(reading)
         self._headrooms[name].take(reading.time_ns, reading.values)
-        self._pace()
+        self.pace()
         self.check(name, reading.values)
 
     def check(self, name: str, values: Values) -> None:
         if excess(self._channels[name], values) > self._allowed_excess[name]:
             self._disarm(Reason.SENSOR_LIMIT, describe_reading(name, self._channels[name], values))
 
-    def room_mm(self) -> float:
-        return min((headroom.room_mm for headroom in self._headrooms.values()), default=np.inf)
+    def pace(self) -> None:
+        """Slow the insertion as a force nears its limit."""
+        self._allow_mm(min((headroom.room_mm for headroom in self._headrooms.values()), default=np.inf))
 
     def drain(self) -> dict[str, list[Reading]]:
         waiting = self._waiting.items()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -27,6 +28,14 @@ def unguarded(rig: Rig, pilot: Pilot, manifest: Manifest | None = None, seed: in
     return VirtualSession(Attempt(robot=rig.robot, config=config, pilot=pilot, seed=seed, guarded=False))
 
 
+@dataclass
+class VirtualClock:
+    now_ns: int = 0
+
+    def __call__(self) -> int:
+        return self.now_ns
+
+
 class VirtualSession:
     """One arming in virtual time. Inside `armed`, the caller moves the world by what `tick` returns."""
 
@@ -36,9 +45,9 @@ class VirtualSession:
         self._to_axes = motor_wiring(attempt.robot, attempt.config.board, wired_as)
         self._travel = self._board.travel
         self._sensors = sensors or Sensors()
-        self.now_ns = 0
+        self.clock = VirtualClock()
         self.loop = ControlLoop()
-        self.runner = TrialRunner(self.loop, attempt, lambda: self.now_ns, self._sensors)
+        self.runner = TrialRunner(self.loop, attempt, self.clock, self._sensors)
         self.records: list[NDArray[np.void]] = []
 
     @contextmanager
@@ -57,12 +66,12 @@ class VirtualSession:
     def tick(self, pixels: Image, readings: Mapping[str, object] | None = None) -> Values:
         """Take this frame and let one tick pass. Returns the mean output of each axis meanwhile."""
         for name, value in (readings or {}).items():
-            self._sensors.publish(name, value, self.now_ns)
-        observation = self.runner.observe(Frame(pixels, self.now_ns, rendered=True))
+            self._sensors.publish(name, value, self.clock.now_ns)
+        observation = self.runner.observe(Frame(pixels, self.clock.now_ns, rendered=True))
         if observation:
             self.runner.check_motion(observation)
-        self.loop.renew(Lease.OPERATOR, self.now_ns)
-        self._board.receive(self.loop.tick(self.now_ns))
+        self.loop.renew(Lease.OPERATOR, self.clock.now_ns)
+        self._board.receive(self.loop.tick(self.clock.now_ns))
         self._pass_time()
         # Planning after the tick is what makes inference take one tick of virtual time.
         if observation:
@@ -76,5 +85,5 @@ class VirtualSession:
         return np.frombuffer(b"".join(part.data for part in self.records), TICK_DTYPE)
 
     def _pass_time(self) -> None:
-        self.now_ns += TICK_NS
-        self.loop.receive(self._board.advance(TICK_MS), self.now_ns)
+        self.clock.now_ns += TICK_NS
+        self.loop.receive(self._board.advance(TICK_MS), self.clock.now_ns)
