@@ -4,7 +4,6 @@ Each is a supervised job, because a graph may hang or eat memory, and because an
 too. They run apart from the sandbox, with no devices, and never any of the agent's code.
 """
 
-import getpass
 import math
 import os
 import shutil
@@ -22,6 +21,7 @@ from endorsi.evidence.authorisations import Preflight, attempts_left, authorise,
 from endorsi.evidence.candidates import load_candidate, open_candidate
 from endorsi.evidence.datasets import dataset_names, load_dataset
 from endorsi.evidence.files import to_json
+from endorsi.evidence.ledger import login_name
 from endorsi.evidence.selection import select_trials
 from endorsi.evidence.workspace import Workspace
 from endorsi.preflight.check import LEAST_TRIALS, TRIALS, check
@@ -116,7 +116,7 @@ class RecordTrials(msgspec.Struct, frozen=True, tag=True):
         if not (rig.is_twin or rig.env):
             raise Refusal(f"rig {rig.name} is not simulated, so only a person can authorise its trials.")
         if (missing := self.trials - attempts_left(workspace, candidate, rig)) > 0:
-            authorise(workspace, candidate, rig, missing, f"{getpass.getuser()} (forge campaign)")
+            authorise(workspace, candidate, rig, missing, f"{login_name()} (forge campaign)")
         # The digest seeds them, so that each candidate meets new trials.
         seeds = claim_training_seeds(workspace, int(self.digest[:8], 16), self.trials)
         run_trials(candidate, self.scene, seeds, self.settings, rig=rig, record=workspace)
